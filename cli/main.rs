@@ -1,0 +1,3 @@
+//! The `sengi` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Reads and writes files in a sengi cluster.

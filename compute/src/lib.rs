@@ -1,0 +1,1 @@
+//! MapReduce on a sengi cluster.

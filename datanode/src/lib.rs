@@ -1,0 +1,1 @@
+//! sengi's block store and write pipeline.

@@ -1,0 +1,1 @@
+//! sengi's namespace, block map and repair.

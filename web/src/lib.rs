@@ -1,0 +1,1 @@
+//! sengi's WebHDFS gateway, dashboard and metrics.

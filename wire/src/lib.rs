@@ -1,0 +1,1 @@
+//! sengi's ids, messages and QUIC transport.
