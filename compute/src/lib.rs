@@ -1,1 +1,3 @@
 //! MapReduce on a sengi cluster.
+
+pub mod hadoop;

@@ -1,0 +1,113 @@
+//! Reads the XML files named by `-conf`.
+//!
+//! Entities and includes are refused, so that a file never makes sengi read another.
+
+use std::collections::BTreeSet;
+
+use roxmltree::{Document, Node};
+
+use super::{Invalid, Properties, old_names};
+
+/// The XML parser recurses once for each level of nesting.
+const MAX_DEPTH: usize = 64;
+
+/// The properties of all the files read so far. A later file wins, unless an earlier one said `final`.
+#[derive(Default)]
+pub struct ConfFiles {
+    pub properties: Properties,
+    finals: BTreeSet<String>,
+}
+
+impl ConfFiles {
+    pub fn read(&mut self, path: &str) -> Result<(), Invalid> {
+        let xml = std::fs::read_to_string(path)
+            .map_err(|error| invalid!("cannot read -conf {path}: {error}; name a local XML file in UTF-8"))?;
+        self.parse(&xml).map_err(|error| invalid!("-conf {path}: {error}"))
+    }
+
+    pub fn parse(&mut self, xml: &str) -> Result<(), Invalid> {
+        check_depth(xml)?;
+        let document = Document::parse(xml).map_err(|error| match error {
+            roxmltree::Error::DtdDetected => invalid!("DOCTYPE and entities are not supported; write the values out"),
+            error => invalid!("not well-formed XML: {error}"),
+        })?;
+        if !document.root_element().has_tag_name("configuration") {
+            return Err(invalid!("the outermost element must be <configuration>"));
+        }
+        for node in document.descendants() {
+            match node.tag_name().name() {
+                "property" => self.add(node)?,
+                "include" => return Err(invalid!("includes are not supported; give each file its own -conf")),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, property: Node) -> Result<(), Invalid> {
+        let line = || property.document().text_pos_at(property.range().start).row;
+        let name =
+            field(property, "name").ok_or_else(|| invalid!("the <property> on line {} has no <name>", line()))?;
+        let name = old_names::current(name.trim());
+        if self.finals.contains(name) {
+            return Ok(());
+        }
+        if let Some(value) = field(property, "value").filter(|value| !value.is_empty()) {
+            self.properties.set(name, value);
+        }
+        if field(property, "final").is_some_and(|value| value.trim() == "true") {
+            self.finals.insert(name.to_owned());
+        }
+        Ok(())
+    }
+}
+
+/// Hadoop takes each field of a property as a child element or as an attribute.
+fn field(property: Node, name: &str) -> Option<String> {
+    match property.children().find(|child| child.has_tag_name(name)) {
+        Some(child) => Some(child.children().filter(Node::is_text).filter_map(|part| part.text()).collect()),
+        None => property.attribute(name).map(str::to_owned),
+    }
+}
+
+fn check_depth(xml: &str) -> Result<(), Invalid> {
+    let mut depth = 0usize;
+    for tag in xml.split('<').skip(1).filter(|tag| !tag.starts_with(['!', '?'])) {
+        if tag.starts_with('/') {
+            depth = depth.saturating_sub(1);
+        } else if !tag.split('>').next().is_some_and(|inside| inside.ends_with('/')) {
+            depth += 1;
+        }
+        if depth > MAX_DEPTH {
+            return Err(invalid!("elements are nested more than {MAX_DEPTH} deep; list each <property> flat"));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_final_property_survives_later_files() {
+        let mut files = ConfFiles::default();
+        let first =
+            "\u{feff}<configuration>\r\n<property name='a' value='1' final='true'/><property name='b' value='1'/>";
+        let second =
+            "<configuration><property name='a' value='2'/><property><name> b </name><value>&lt;2</value></property>";
+        files.parse(&format!("{first}</configuration>")).unwrap();
+        files.parse(&format!("{second}</configuration>")).unwrap();
+        assert_eq!(files.properties, Properties::from_iter([("a", "1"), ("b", "<2")]));
+    }
+
+    #[test]
+    fn entities_includes_and_deep_nesting_are_refused() {
+        let refusal = |xml: &str| ConfFiles::default().parse(xml).unwrap_err().to_string();
+        assert!(refusal("<!DOCTYPE c [<!ENTITY e SYSTEM 'other.xml'>]><configuration/>").contains("entities"));
+        assert!(
+            refusal("<configuration xmlns:xi='x'><xi:include href='other.xml'/></configuration>").contains("-conf")
+        );
+        assert!(refusal(&"<a>".repeat(100_000)).contains("nested"));
+    }
+}
