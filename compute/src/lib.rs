@@ -1,3 +1,8 @@
 //! MapReduce on a sengi cluster.
 
+pub mod formats;
 pub mod hadoop;
+pub mod runtime;
+pub mod sort;
+
+pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};

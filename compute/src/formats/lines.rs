@@ -1,0 +1,237 @@
+//! Reads text as blocks of whole lines, straight from the storage's buffers.
+//!
+//! Lines end at LF, CRLF or a lone CR, or else at the job's own delimiter. A split has the lines that start after its
+//! first byte and no later than its end; the first split has the first line too.
+
+use std::io::BufRead;
+use std::ops::{ControlFlow, Range};
+
+use anyhow::{Context, Result, ensure};
+use memchr::memmem::Finder;
+use memchr::{memchr, memchr_iter, memchr2, memrchr2};
+
+use super::codec::Codec;
+use super::input::{max_record, open_split};
+use crate::runtime::{Config, Split, Task, counter, setting};
+
+/// Small enough that several passes over a block find it in cache.
+const BLOCK: usize = 128 << 10;
+
+/// What ends a line.
+pub(super) enum Delimiter {
+    Newline,
+    Custom(Box<Finder<'static>>),
+}
+
+impl Delimiter {
+    pub fn of(config: &Config) -> Self {
+        match config.get(setting::RECORD_DELIMITER) {
+            None | Some("") => Self::Newline,
+            Some(text) => Self::Custom(Box::new(Finder::new(text).into_owned())),
+        }
+    }
+
+    /// A delimiter that can overlap itself, such as two LFs, has no meaning in the middle of a run of them.
+    pub fn allows_splitting(&self) -> bool {
+        let Self::Custom(finder) = self else { return true };
+        let text = finder.needle();
+        !(1..text.len()).any(|len| text.ends_with(&text[..len]))
+    }
+
+    /// How far before an offset a delimiter can start and yet end after it.
+    fn reach(&self) -> usize {
+        match self {
+            Self::Newline => 0,
+            Self::Custom(finder) => finder.needle().len() - 1,
+        }
+    }
+
+    /// The first delimiter in a block of whole lines.
+    #[inline]
+    fn first(&self, bytes: &[u8]) -> Option<Range<usize>> {
+        match self {
+            Self::Newline => {
+                memchr2(b'\n', b'\r', bytes).map(|at| at..at + 1 + usize::from(bytes[at..].starts_with(b"\r\n")))
+            }
+            Self::Custom(finder) => finder.find(bytes).map(|at| at..at + finder.needle().len()),
+        }
+    }
+
+    /// The end of the last delimiter that later bytes cannot lengthen.
+    fn last_end(&self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::Newline => memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes)).map(|at| at + 1),
+            Self::Custom(finder) => finder.find_iter(bytes).last().map(|at| at + finder.needle().len()),
+        }
+    }
+
+    /// The end of the line in which `at` lies.
+    fn line_end(&self, bytes: &[u8], at: usize) -> usize {
+        let from = at.saturating_sub(self.reach());
+        self.first(&bytes[from..]).map_or(bytes.len(), |found| from + found.end)
+    }
+}
+
+/// One or more whole lines.
+pub struct TextBlock<'a> {
+    offset: u64,
+    bytes: &'a [u8],
+    delimiter: &'a Delimiter,
+    is_plain: bool,
+    count: u64,
+}
+
+impl<'a> TextBlock<'a> {
+    fn new(offset: u64, bytes: &'a [u8], delimiter: &'a Delimiter) -> Self {
+        let is_plain =
+            matches!(delimiter, Delimiter::Newline) && bytes.ends_with(b"\n") && memchr(b'\r', bytes).is_none();
+        let block = Self { offset, bytes, delimiter, is_plain, count: 0 };
+        let count = if is_plain { memchr_iter(b'\n', bytes).count() } else { block.lines().count() };
+        Self { count: count as u64, ..block }
+    }
+
+    /// All the lines at once, if each ends in a plain LF and none holds a CR.
+    pub fn plain(&self) -> Option<&'a [u8]> {
+        self.is_plain.then_some(self.bytes)
+    }
+
+    /// How many lines there are.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// Each line without its ending, after its offset in the file.
+    #[inline]
+    pub fn lines(&self) -> impl Iterator<Item = (u64, &'a [u8])> {
+        let (mut offset, mut rest) = (self.offset, self.bytes);
+        std::iter::from_fn(move || {
+            if rest.is_empty() {
+                return None;
+            }
+            let ending = match self.is_plain {
+                true => memchr(b'\n', rest).map(|at| at..at + 1),
+                false => self.delimiter.first(rest),
+            };
+            let ending = ending.unwrap_or(rest.len()..rest.len());
+            let line = (offset, &rest[..ending.start]);
+            (offset, rest) = (offset + ending.end as u64, &rest[ending.end..]);
+            Some(line)
+        })
+    }
+}
+
+/// Hands a split's lines to `each`, many at a time, decompressing the file if its name says so.
+pub fn read_text(task: &Task, split: &Split, mut each: impl FnMut(&TextBlock) -> Result<()>) -> Result<()> {
+    let first = if split.start == 0 { 0 } else { split.start + 1 };
+    let last = if Codec::of_path(&split.path)?.is_some() { u64::MAX } else { split.end() };
+    read_lines_starting_in(task, split, first..last.saturating_add(1), &mut each)
+}
+
+/// Reads the lines whose first byte is in `starts`.
+pub(super) fn read_lines_starting_in(
+    task: &Task,
+    split: &Split,
+    starts: Range<u64>,
+    each: &mut dyn FnMut(&TextBlock) -> Result<()>,
+) -> Result<()> {
+    let delimiter = Delimiter::of(&task.spec.config);
+    // Start early enough to see the ending of the line before.
+    let from = starts.start.saturating_sub(1 + delimiter.reach() as u64);
+    let source = open_split(task, &Split { start: from, len: split.end() - from, ..split.clone() })?;
+    task.reporter.count(counter::MAP_INPUT_RECORDS, 0);
+    let lines = LineSource { path: &split.path, delimiter: &delimiter, max_line: max_record(&task.spec.config)? };
+    lines.read(source, from, starts, &mut |block| {
+        task.reporter.count(counter::MAP_INPUT_RECORDS, block.count);
+        each(block)
+    })
+}
+
+pub(super) struct LineSource<'a> {
+    pub path: &'a str,
+    pub delimiter: &'a Delimiter,
+    pub max_line: usize,
+}
+
+impl LineSource<'_> {
+    /// Reads the lines whose first byte is in `starts` from `source`, which is at offset `from`.
+    pub fn read(
+        &self,
+        source: impl BufRead,
+        from: u64,
+        starts: Range<u64>,
+        each: &mut dyn FnMut(&TextBlock) -> Result<()>,
+    ) -> Result<()> {
+        self.read_blocks(source, from, &mut |mut offset, mut bytes| {
+            // The length of the lines that start before `limit`.
+            let before = |limit: u64, offset: u64, bytes: &[u8]| match limit.saturating_sub(offset) {
+                0 => 0,
+                len if len >= bytes.len() as u64 => bytes.len(),
+                len => self.delimiter.line_end(bytes, len as usize - 1),
+            };
+            let mut skipped = before(starts.start, offset, bytes);
+            if offset == 0 && starts.contains(&0) {
+                skipped = self.delimiter.line_end(bytes, 0);
+                let line = self.strip_byte_order_mark(&bytes[..skipped])?;
+                each(&TextBlock::new(0, line, self.delimiter))?;
+            }
+            (offset, bytes) = (offset + skipped as u64, &bytes[skipped..]);
+            let kept = before(starts.end, offset, bytes);
+            if kept > 0 {
+                each(&TextBlock::new(offset, &bytes[..kept], self.delimiter))?;
+            }
+            Ok(if offset + kept as u64 >= starts.end { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })
+    }
+
+    fn strip_byte_order_mark<'b>(&self, first_line: &'b [u8]) -> Result<&'b [u8]> {
+        let is_utf16 = matches!(first_line, [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, _, ..]);
+        ensure!(
+            !is_utf16 || !matches!(self.delimiter, Delimiter::Newline),
+            "{} is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
+            self.path
+        );
+        Ok(first_line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(first_line))
+    }
+
+    /// Cuts a stream after delimiters, copying only the lines that straddle its buffers.
+    fn read_blocks(&self, mut source: impl BufRead, mut offset: u64, each: &mut EachBlock) -> Result<()> {
+        let mut partial = Vec::new();
+        loop {
+            let buffer = source.fill_buf().with_context(|| format!("cannot read {}", self.path))?;
+            if buffer.is_empty() {
+                return if partial.is_empty() { Ok(()) } else { each(offset, &partial).map(drop) };
+            }
+            let (block, consumed) = self.next_block(&buffer[..buffer.len().min(BLOCK)], &mut partial);
+            let len = block.len();
+            if len > 0 {
+                if each(offset, block)?.is_break() {
+                    return Ok(());
+                }
+                offset += len as u64;
+                partial.clear();
+            }
+            source.consume(consumed);
+            let (path, max, name) = (self.path, self.max_line, setting::MAX_RECORD);
+            ensure!(partial.len() <= max, "{path} has a line of over {max} bytes at offset {offset}; see {name}");
+        }
+    }
+
+    /// Returns whole lines, if there are any yet, and how much of `buffer` was used.
+    fn next_block<'b>(&self, buffer: &'b [u8], partial: &'b mut Vec<u8>) -> (&'b [u8], usize) {
+        let held = partial.len();
+        if held == 0
+            && let Some(end) = self.delimiter.last_end(buffer)
+        {
+            return (&buffer[..end], end);
+        }
+        let taken = buffer.len().min(held.max(256));
+        partial.extend_from_slice(&buffer[..taken]);
+        let searched = held.saturating_sub(self.delimiter.reach().max(1));
+        match self.delimiter.last_end(&partial[searched..]) {
+            Some(end) => (&partial[..searched + end], searched + end - held),
+            None => (&[], taken),
+        }
+    }
+}
+
+type EachBlock<'a> = dyn FnMut(u64, &[u8]) -> Result<ControlFlow<()>> + 'a;

@@ -1,0 +1,21 @@
+//! Files as records and records as files, on the level of bytes.
+//!
+//! However an input is cut into splits, each record is read by exactly one. Damaged or truncated input is an error,
+//! never an early end. Readers and writers keep the task's progress and its standard counters.
+
+mod codec;
+mod input;
+mod lines;
+mod output;
+mod print;
+pub mod sequence;
+mod splits;
+mod writable;
+
+pub use codec::Codec;
+pub use input::{Input, RecordReader, open_split};
+pub use lines::{TextBlock, read_text};
+pub use output::{Output, PartFile, PartWriter};
+pub use print::print_as_text;
+pub use splits::{file_splits, input_files};
+pub use writable::{Writable, read_vint, write_vint};

@@ -1,0 +1,21 @@
+//! The task runtime: what every kind of job shares, whether it runs on a cluster or on local files.
+//!
+//! A [`JobSpec`] names a [`Program`]. The submitter has the program plan its [`Split`]s; workers build the same
+//! program from the same description and run one map or one reduce at a time as a [`Task`]. All of it is synchronous
+//! and works on bytes. Writing a job needs none of this: start from `Job`.
+
+mod config;
+mod counters;
+mod program;
+mod records;
+mod spec;
+mod storage;
+mod task;
+
+pub use config::{Config, setting};
+pub use counters::{Counter, CounterId, Counters, counter};
+pub use program::{Program, Programs, plan, run_reduce};
+pub use records::{Groups, Records, Sink};
+pub use spec::{JobSpec, JobState, Outcome, Refused, Shipped, Split};
+pub use storage::{FileInfo, OutputFile, Storage};
+pub use task::{Cancelled, Phase, Progress, Reporter, Task};

@@ -1,0 +1,73 @@
+//! What differs between kinds of job: how one plans, maps and reduces.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{JobSpec, Refused, Split, Storage, Task};
+use crate::sort::{Merge, Segment, SegmentSource};
+
+/// The most reducers that a job may have.
+const MAX_REDUCERS: u32 = 100_000;
+
+/// A job's code. Typed Rust jobs, Streaming and Pipes each implement it.
+pub trait Program: Send + Sync {
+    /// Runs once, in the submitter: cuts the input into splits, and may add to the description.
+    fn plan(&self, spec: &mut JobSpec, storage: &Arc<dyn Storage>) -> Result<Vec<Split>>;
+
+    /// Maps one split and returns what its [`Sorter`](crate::sort::Sorter) wrote. With no reducers it writes a part
+    /// file instead and returns no segments.
+    fn map(&self, task: &Task, split: &Split) -> Result<Vec<Segment>>;
+
+    /// Reduces one partition to a part file.
+    fn reduce(&self, task: &Task, records: &mut Merge) -> Result<()>;
+}
+
+type Build = Arc<dyn Fn(&JobSpec) -> Result<Box<dyn Program>> + Send + Sync>;
+
+/// The programs that a binary can run, by name.
+#[derive(Clone, Default)]
+pub struct Programs(BTreeMap<String, Build>);
+
+impl Programs {
+    /// Adds a program, given how to build it from a job's description.
+    pub fn with(
+        mut self,
+        name: &str,
+        build: impl Fn(&JobSpec) -> Result<Box<dyn Program>> + Send + Sync + 'static,
+    ) -> Self {
+        self.0.insert(name.to_owned(), Arc::new(build));
+        self
+    }
+
+    /// Builds the program that `spec` names.
+    pub fn build(&self, spec: &JobSpec) -> Result<Box<dyn Program>> {
+        self.0.get(&spec.program).with_context(|| format!("this binary has no job named {}", spec.program))?(spec)
+    }
+}
+
+/// Readies a job for submission: resolves and checks its output, and has its program plan the splits.
+///
+/// Planning changes `spec`, so tasks need the program built afresh from it.
+pub fn plan(programs: &Programs, spec: &mut JobSpec, storage: &Arc<dyn Storage>) -> Result<Vec<Split>> {
+    let program = programs.build(spec)?;
+    ensure!(!spec.output.is_empty(), "the output path is empty; name a directory that does not exist yet");
+    spec.output = storage.resolve(&spec.output)?;
+    if storage.stat(&spec.output)?.is_some() {
+        let output = storage.uri(&spec.output);
+        return Err(Refused(format!("Output directory {output} already exists; remove it or name another")).into());
+    }
+    ensure!(spec.reducers <= MAX_REDUCERS, "{} reducers are too many; the limit is {MAX_REDUCERS}", spec.reducers);
+    program.plan(spec, storage)
+}
+
+/// Merges a partition's segments and reduces them.
+///
+/// Fails with [`LostSegment`](crate::sort::LostSegment) as its cause if one cannot be read or is damaged.
+pub fn run_reduce(program: &dyn Program, task: &Task, segments: Vec<SegmentSource>) -> Result<()> {
+    let mut records = Merge::for_reduce(task, segments)?;
+    program.reduce(task, &mut records)?;
+    records.report();
+    Ok(())
+}

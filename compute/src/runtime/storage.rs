@@ -1,0 +1,50 @@
+//! The file system as a job sees it: the cluster's, or the local one under `-fs local`.
+
+use std::io::{BufRead, Write};
+use std::ops::Range;
+
+use anyhow::Result;
+
+/// A file or directory.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct FileInfo {
+    /// Absolute, with no scheme.
+    pub path: String,
+    pub is_dir: bool,
+    pub len: u64,
+    pub block_size: u64,
+}
+
+/// A file being written. One that is dropped without [`close`](Self::close) is abandoned.
+pub trait OutputFile: Write + Send {
+    /// Makes the file durable.
+    fn close(self: Box<Self>) -> Result<()>;
+}
+
+/// Blocking access to files.
+pub trait Storage: Send + Sync {
+    /// The absolute form, with no scheme, of a path or glob as a user wrote it. The other methods take this form.
+    fn resolve(&self, path: &str) -> Result<String>;
+
+    /// The full URI of a path, such as `hdfs:///logs/a`.
+    fn uri(&self, path: &str) -> String;
+
+    /// What is at `path`, if anything.
+    fn stat(&self, path: &str) -> Result<Option<FileInfo>>;
+
+    /// What matches a glob, in name order.
+    fn glob(&self, pattern: &str) -> Result<Vec<FileInfo>>;
+
+    /// A directory's entries, in name order.
+    fn list(&self, dir: &str) -> Result<Vec<FileInfo>>;
+
+    /// Reads from `range.start` to the end of the file. Little is usually read past `range.end`, so reading ahead
+    /// should stop there.
+    fn open(&self, path: &str, range: Range<u64>) -> Result<Box<dyn BufRead + Send>>;
+
+    /// Creates a file and its parents. Callers write in large pieces.
+    fn create(&self, path: &str) -> Result<Box<dyn OutputFile>>;
+
+    /// Removes a file or a whole directory, if it is there.
+    fn remove(&self, path: &str) -> Result<()>;
+}

@@ -1,0 +1,133 @@
+//! Local files of intermediate data.
+//!
+//! They are written once and read once, so large ones bypass the page cache: filling it costs several times the CPU
+//! and pushes out the job's input. They are never synced, since a lost one is made again.
+
+use std::fs::File;
+use std::io::{self, BufRead, Read, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::memory::Pages;
+
+/// Direct I/O needs offsets, lengths and addresses to be multiples of this.
+const ALIGN: usize = 4096;
+/// A file that fits in one write goes through the page cache.
+const WRITE_SIZE: usize = 2 << 20;
+pub const READ_SIZE: usize = 256 << 10;
+
+/// A file system that refuses goes on using its cache, which is only slower.
+fn bypass_cache(file: &File) {
+    let _ = rustix::fs::fcntl_setfl(file, rustix::fs::OFlags::DIRECT);
+}
+
+/// Writes a file, which it creates once there is something to put in it.
+pub struct SpillWriter {
+    path: PathBuf,
+    file: Option<File>,
+    buffer: Pages,
+    filled: usize,
+    written: u64,
+}
+
+impl SpillWriter {
+    pub fn new(path: PathBuf) -> Result<Self> {
+        Ok(Self { path, file: None, buffer: Pages::new(WRITE_SIZE)?, filled: 0, written: 0 })
+    }
+
+    pub fn position(&self) -> u64 {
+        self.written + self.filled as u64
+    }
+
+    pub fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let (now, later) = bytes.split_at(bytes.len().min(WRITE_SIZE - self.filled));
+            self.buffer[self.filled..][..now.len()].copy_from_slice(now);
+            self.filled += now.len();
+            bytes = later;
+            if self.filled == WRITE_SIZE {
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        if self.file.is_some() {
+            let padded = self.filled.next_multiple_of(ALIGN);
+            self.buffer[self.filled..padded].fill(0);
+            self.filled = padded;
+        }
+        if self.filled > 0 { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let failed = || format!("cannot write intermediate data to {}", self.path.display());
+        let file = match &mut self.file {
+            Some(file) => file,
+            unopened => unopened.insert(File::create(&self.path).with_context(failed)?),
+        };
+        if self.written == 0 && self.filled == WRITE_SIZE {
+            bypass_cache(file);
+        }
+        file.write_all(&self.buffer[..self.filled]).with_context(failed)?;
+        self.written += std::mem::take(&mut self.filled) as u64;
+        Ok(())
+    }
+}
+
+/// Reads a range of a map's output file.
+pub struct SpillReader {
+    file: Arc<File>,
+    unread: Range<u64>,
+    buffer: Pages,
+    buffered: Range<usize>,
+}
+
+impl SpillReader {
+    /// Opens the file at `path`.
+    pub fn open(path: &Path, range: Range<u64>) -> io::Result<Self> {
+        Self::new(Arc::new(File::open(path)?), range)
+    }
+
+    /// Reads from an open file, which other readers may share. A large one is switched to direct I/O.
+    pub fn new(file: Arc<File>, range: Range<u64>) -> io::Result<Self> {
+        if file.metadata()?.len() >= WRITE_SIZE as u64 {
+            bypass_cache(&file);
+        }
+        Ok(Self { file, unread: range, buffer: Pages::new(READ_SIZE).map_err(io::Error::other)?, buffered: 0..0 })
+    }
+}
+
+impl BufRead for SpillReader {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.buffered.is_empty() && !self.unread.is_empty() {
+            let skip = (self.unread.start % ALIGN as u64) as usize;
+            let from = self.unread.start - skip as u64;
+            let wanted = (self.unread.end - from).min(READ_SIZE as u64) as usize;
+            let got = self.file.read_at(&mut self.buffer[..wanted.next_multiple_of(ALIGN)], from)?.min(wanted);
+            if got <= skip {
+                return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the map's output file is cut short"));
+            }
+            self.buffered = skip..got;
+            self.unread.start = from + got as u64;
+        }
+        Ok(&self.buffer[self.buffered.clone()])
+    }
+
+    fn consume(&mut self, amount: usize) {
+        self.buffered.start += amount;
+    }
+}
+
+impl Read for SpillReader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let copied = self.fill_buf()?.read(out)?;
+        self.consume(copied);
+        Ok(copied)
+    }
+}
