@@ -62,6 +62,16 @@ pub enum Error {
     Unreadable { path: FilePath, block: BlockId, cause: String },
     #[error("datanode {0} has no space left; free some or add a disk")]
     DiskFull(NodeId),
+
+    /// The connection could not be made, or the call's stream was lost. The call may or may not have taken effect.
+    #[error("cannot reach {peer}: {cause}; check it with `sengi cluster status`")]
+    Unreachable { peer: String, cause: String },
+    #[error("{0} did not answer in time; check it with `sengi cluster status`")]
+    TimedOut(String),
+    #[error("cannot reach the namenode at {peer}: {cause}; start it, with `sengi cluster up` if it is on this host")]
+    NoNamenode { peer: String, cause: String },
+    #[error("{0}; check that every host runs the same release of sengi")]
+    Protocol(String),
     /// A local disk or file failed. The text names it.
     #[error("{0}")]
     Io(String),

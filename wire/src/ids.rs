@@ -93,6 +93,13 @@ impl Address {
         &self.0
     }
 
+    /// The socket addresses that this stands for, of which there is at least one.
+    pub async fn resolve(&self) -> Result<Vec<SocketAddr>, Error> {
+        let unresolved = |cause: String| Error::Unreachable { peer: self.to_string(), cause };
+        let found: Vec<_> = tokio::net::lookup_host(&self.0).await.map_err(|e| unresolved(e.to_string()))?.collect();
+        if found.is_empty() { Err(unresolved("the name has no address".into())) } else { Ok(found) }
+    }
+
     /// The part before the port, with an IPv6 address still in its brackets.
     pub fn host(&self) -> &str {
         self.0.rsplit_once(':').map_or(&self.0, |(host, _)| host)

@@ -1,0 +1,57 @@
+//! `$SENGI_HOME`: the directory with one cluster's settings, a user's credentials and the nodes that run on this host.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Credentials, Endpoint, Error, Namenodes, Result, Settings};
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// The variable that names the home.
+    pub const VARIABLE: &str = "SENGI_HOME";
+
+    /// `$SENGI_HOME`, or else `sengi` in the platform's data directory.
+    pub fn locate() -> Result<Self> {
+        let named = std::env::var_os(Self::VARIABLE).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let dir = named.or_else(|| Some(dirs::data_dir()?.join("sengi")));
+        let dir = dir.ok_or_else(|| Error::Invalid("this user has no home directory; set SENGI_HOME".into()))?;
+        Ok(Self(std::path::absolute(dir)?))
+    }
+
+    pub fn at(dir: impl Into<PathBuf>) -> Self {
+        Self(dir.into())
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.0.join("sengi.toml")
+    }
+
+    pub fn credentials_file(&self) -> PathBuf {
+        self.0.join("user.pem")
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::load(&self.settings_file())
+    }
+
+    /// The credentials with which commands run.
+    pub fn credentials(&self) -> Result<Credentials> {
+        if matches!(self.credentials_file().try_exists(), Ok(false)) {
+            return Err(Error::Invalid(format!(
+                "there is no cluster in {}; start one with `sengi cluster up`, or join one with `sengi cluster join`",
+                self.0.display()
+            )));
+        }
+        Credentials::load(&self.credentials_file())
+    }
+
+    /// The cluster's namenodes, called as this home's user. Nothing is sent until the first call.
+    pub fn connect(&self) -> Result<Namenodes> {
+        Ok(Namenodes::new(Endpoint::client(&self.credentials()?)?, self.settings()?.cluster()?.namenodes))
+    }
+}

@@ -1,0 +1,114 @@
+//! Settings: a TOML file, overridden by the environment, overridden by flags.
+//!
+//! Each crate owns a section and its type. The key `dead_after_ms` of `[namenode]` is also the variable
+//! `SENGI_NAMENODE_DEAD_AFTER_MS` and the flag `--set namenode.dead_after_ms=VALUE`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::{Address, Error, Result, private_file};
+
+const SECTIONS: [&str; 8] = ["cluster", "node", "namenode", "datanode", "client", "scheduler", "runner", "web"];
+const FORMAT_VERSION: i64 = 1;
+
+/// The `[cluster]` section: how to find the cluster.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClusterSettings {
+    pub namenodes: Vec<Address>,
+    /// What else may stand for this cluster in `hdfs://NAME/path`.
+    pub names: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    path: PathBuf,
+    sections: Table,
+}
+
+impl Settings {
+    /// Reads the file at `path`, if there is one, and the environment.
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut settings = Self::read(path)?;
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        for (name, value) in std::env::vars_os().filter_map(text) {
+            let name = name.strip_prefix("SENGI_").unwrap_or_default().to_ascii_lowercase();
+            if let Some((section, key)) = name.split_once('_').filter(|(section, _)| SECTIONS.contains(section)) {
+                settings.insert(section, key, parse_value(&value));
+            }
+        }
+        Ok(settings)
+    }
+
+    /// Reads the file alone.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = match std::fs::read_to_string(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            text => text.map_err(|error| private_file::failed("read", path, error))?,
+        };
+        let invalid = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
+        let mut sections: Table = text.parse().map_err(|error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            invalid(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+        })?;
+        if sections.remove("version").is_some_and(|version| version != FORMAT_VERSION.into()) {
+            return Err(invalid(format!("this release reads only version {FORMAT_VERSION}; upgrade sengi")));
+        }
+        match sections.iter().find(|(name, section)| !SECTIONS.contains(&name.as_str()) || !section.is_table()) {
+            Some((name, _)) => Err(invalid(not_a_section(name))),
+            None => Ok(Self { path: path.to_owned(), sections }),
+        }
+    }
+
+    /// Applies `section.key=value`.
+    pub fn set(&mut self, assignment: &str) -> Result<()> {
+        let (section, key, value) = split_assignment(assignment)?;
+        self.insert(section, key, value);
+        Ok(())
+    }
+
+    /// The section `name`, in which absent keys take `T`'s defaults.
+    pub fn section<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        debug_assert!(SECTIONS.contains(&name), "{name} is missing from the list of sections");
+        let section = self.sections.get(name).cloned().unwrap_or_else(|| Table::new().into());
+        section.try_into().map_err(|error: toml::de::Error| {
+            let (problem, variables) = (error.to_string().replace('\n', " "), name.to_ascii_uppercase());
+            let (problem, path) = (problem.trim_end(), self.path.display());
+            Error::Invalid(format!("bad setting in [{name}]: {problem}; check {path}, SENGI_{variables}_* and --set"))
+        })
+    }
+
+    pub fn cluster(&self) -> Result<ClusterSettings> {
+        self.section("cluster")
+    }
+
+    fn insert(&mut self, section: &str, key: &str, value: Value) {
+        if let Value::Table(section) = self.sections.entry(section).or_insert_with(|| Table::new().into()) {
+            section.insert(key.to_owned(), value);
+        }
+    }
+}
+
+fn split_assignment(assignment: &str) -> Result<(&str, &str, Value)> {
+    let parts = assignment.split_once('=').and_then(|(name, value)| Some((name.split_once('.')?, value)));
+    match parts {
+        Some(((section, key), value)) if SECTIONS.contains(&section) => Ok((section, key, parse_value(value))),
+        Some(((section, _), _)) => Err(Error::Invalid(not_a_section(section))),
+        None => Err(Error::Invalid(format!("{assignment:?} is not a setting; write section.key=value"))),
+    }
+}
+
+/// A TOML value, or else a string that needs no quotes.
+fn parse_value(text: &str) -> Value {
+    text.parse().unwrap_or_else(|_| text.into())
+}
+
+fn not_a_section(name: &str) -> String {
+    format!("{name:?} is not a section; the sections are {}", SECTIONS.join(", "))
+}
