@@ -1,3 +1,49 @@
-//! The `sengi` command.
+//! The `sengi` command. Each subcommand is a module with its `Args` and a `run` that returns the exit status.
+//!
+//! Results go to stdout, and all else to stderr. A failure is one line.
 
-fn main() {}
+pub mod runtime;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+/// A replicated file system with MapReduce, in one binary.
+#[derive(Parser)]
+#[command(name = "sengi", version, after_help = "$SENGI_HOME holds a cluster's settings and credentials.")]
+enum Command {
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            writeln!(io::stderr(), "sengi: {error:#}").ok();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Completions { shell } => print_completions(shell),
+    }
+}
+
+/// Whether the reader of our output has had enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>()).any(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    // The generator panics on a failed write, so it gets a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "sengi", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
