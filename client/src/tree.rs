@@ -1,0 +1,76 @@
+//! One view of two kinds of tree, the cluster's and this machine's, so that each is walked and globbed alike.
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, future};
+use wire::namenode::FileStatus;
+use wire::{FilePath, Result};
+
+use crate::files::unless_missing;
+use crate::{Client, local};
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Entry {
+    pub path: FilePath,
+    pub status: FileStatus,
+}
+
+/// An error stands for an entry or a directory that could not be read. More entries may follow it.
+pub type Entries = BoxStream<'static, Result<Entry>>;
+
+#[derive(Clone)]
+pub enum Tree {
+    Cluster(Client),
+    /// Follows symbolic links. Its calls block, and so are ready when first polled.
+    Local,
+}
+
+impl Tree {
+    pub async fn entry(&self, path: &FilePath) -> Result<Entry> {
+        match self {
+            Self::Cluster(client) => Ok(Entry { path: path.clone(), status: client.status(path).await? }),
+            Self::Local => local::entry(path),
+        }
+    }
+
+    /// `None` if nothing has this name.
+    pub async fn try_entry(&self, path: &FilePath) -> Result<Option<Entry>> {
+        unless_missing(self.entry(path).await)
+    }
+
+    /// The entries of a directory, in byte order of their names.
+    pub fn list(&self, directory: &FilePath) -> Entries {
+        match self {
+            Self::Cluster(client) => client.list(directory),
+            Self::Local => match local::list(directory) {
+                Ok(entries) => stream::iter(entries).boxed(),
+                Err(error) => stream::iter([Err(error)]).boxed(),
+            },
+        }
+    }
+
+    /// `root` and everything beneath it, each directory before its entries. It holds one page for each level.
+    pub fn walk(&self, root: Entry) -> Entries {
+        let tree = self.clone();
+        Self::walk_with(root, move |directory| tree.list(directory))
+    }
+
+    /// As [`Self::walk`], with `list` choosing and ordering each directory's entries.
+    pub fn walk_with(root: Entry, list: impl Fn(&FilePath) -> Entries + Send + 'static) -> Entries {
+        let first: Entries = stream::once(future::ok(root)).boxed();
+        let walk = stream::unfold((list, vec![first]), |(list, mut levels)| async move {
+            loop {
+                let Some(next) = levels.last_mut()?.next().await else {
+                    levels.pop();
+                    continue;
+                };
+                if let Ok(entry) = &next
+                    && entry.status.is_directory
+                {
+                    levels.push(list(&entry.path));
+                }
+                return Some((next, (list, levels)));
+            }
+        });
+        walk.boxed()
+    }
+}
