@@ -4,9 +4,11 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::{Result, anyhow, bail};
 use roxmltree::{Document, Node};
 
-use super::{Invalid, Properties, old_names};
+use super::old_names;
+use crate::runtime::Config;
 
 /// The XML parser recurses once for each level of nesting.
 const MAX_DEPTH: usize = 64;
@@ -14,46 +16,45 @@ const MAX_DEPTH: usize = 64;
 /// The properties of all the files read so far. A later file wins, unless an earlier one said `final`.
 #[derive(Default)]
 pub struct ConfFiles {
-    pub properties: Properties,
+    pub config: Config,
     finals: BTreeSet<String>,
 }
 
 impl ConfFiles {
-    pub fn read(&mut self, path: &str) -> Result<(), Invalid> {
+    pub fn read(&mut self, path: &str) -> Result<()> {
         let xml = std::fs::read_to_string(path)
-            .map_err(|error| invalid!("cannot read -conf {path}: {error}; name a local XML file in UTF-8"))?;
-        self.parse(&xml).map_err(|error| invalid!("-conf {path}: {error}"))
+            .map_err(|error| anyhow!("cannot read -conf {path}: {error}; name a local XML file in UTF-8"))?;
+        self.parse(&xml).map_err(|error| anyhow!("-conf {path}: {error}"))
     }
 
-    pub fn parse(&mut self, xml: &str) -> Result<(), Invalid> {
+    pub fn parse(&mut self, xml: &str) -> Result<()> {
         check_depth(xml)?;
         let document = Document::parse(xml).map_err(|error| match error {
-            roxmltree::Error::DtdDetected => invalid!("DOCTYPE and entities are not supported; write the values out"),
-            error => invalid!("not well-formed XML: {error}"),
+            roxmltree::Error::DtdDetected => anyhow!("DOCTYPE and entities are not supported; write the values out"),
+            error => anyhow!("not well-formed XML: {error}"),
         })?;
         if !document.root_element().has_tag_name("configuration") {
-            return Err(invalid!("the outermost element must be <configuration>"));
+            bail!("the outermost element must be <configuration>");
         }
         for node in document.descendants() {
             match node.tag_name().name() {
                 "property" => self.add(node)?,
-                "include" => return Err(invalid!("includes are not supported; give each file its own -conf")),
+                "include" => return Err(anyhow!("includes are not supported; give each file its own -conf")),
                 _ => {}
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, property: Node) -> Result<(), Invalid> {
+    fn add(&mut self, property: Node) -> Result<()> {
         let line = || property.document().text_pos_at(property.range().start).row;
-        let name =
-            field(property, "name").ok_or_else(|| invalid!("the <property> on line {} has no <name>", line()))?;
+        let name = field(property, "name").ok_or_else(|| anyhow!("the <property> on line {} has no <name>", line()))?;
         let name = old_names::current(name.trim());
         if self.finals.contains(name) {
             return Ok(());
         }
         if let Some(value) = field(property, "value").filter(|value| !value.is_empty()) {
-            self.properties.set(name, value);
+            self.config.set(name, value);
         }
         if field(property, "final").is_some_and(|value| value.trim() == "true") {
             self.finals.insert(name.to_owned());
@@ -70,7 +71,7 @@ fn field(property: Node, name: &str) -> Option<String> {
     }
 }
 
-fn check_depth(xml: &str) -> Result<(), Invalid> {
+fn check_depth(xml: &str) -> Result<()> {
     let mut depth = 0usize;
     for tag in xml.split('<').skip(1).filter(|tag| !tag.starts_with(['!', '?'])) {
         if tag.starts_with('/') {
@@ -79,7 +80,7 @@ fn check_depth(xml: &str) -> Result<(), Invalid> {
             depth += 1;
         }
         if depth > MAX_DEPTH {
-            return Err(invalid!("elements are nested more than {MAX_DEPTH} deep; list each <property> flat"));
+            bail!("elements are nested more than {MAX_DEPTH} deep; list each <property> flat");
         }
     }
     Ok(())
@@ -98,7 +99,7 @@ mod tests {
             "<configuration><property name='a' value='2'/><property><name> b </name><value>&lt;2</value></property>";
         files.parse(&format!("{first}</configuration>")).unwrap();
         files.parse(&format!("{second}</configuration>")).unwrap();
-        assert_eq!(files.properties, Properties::from_iter([("a", "1"), ("b", "<2")]));
+        assert_eq!(files.config, Config::from_iter([("a", "1"), ("b", "<2")]));
     }
 
     #[test]

@@ -66,15 +66,9 @@ const RENAMED: &[(&str, &str)] = &[
     ("mapred.tip.id", "mapreduce.task.id"),
     ("mapred.work.output.dir", "mapreduce.task.output.dir"),
     ("reduce.output.key.value.fields.spec", "mapreduce.fieldsel.reduce.output.key.value.fields.spec"),
-    ("user.name", "mapreduce.job.user.name"),
 ];
 
 /// The current spelling of a property name, which is `name` itself unless it was renamed.
 pub fn current(name: &str) -> &str {
     RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new)
-}
-
-/// Hadoop 1's spelling of a property, if it had another.
-pub fn former(name: &str) -> Option<&'static str> {
-    RENAMED.iter().find(|(_, new)| *new == name).map(|(old, _)| *old)
 }

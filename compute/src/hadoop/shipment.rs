@@ -2,53 +2,41 @@
 //!
 //! A name is always one path component, so a link cannot land outside the task's directory.
 
-use std::path::PathBuf;
+use anyhow::{Result, bail};
 
-use super::Invalid;
+use crate::runtime::Shipped;
 
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub enum Source {
-    /// A path on the submitter's machine.
-    Local(PathBuf),
-    /// A path or `hdfs://` address in the job's file system.
-    Cluster(String),
+/// How one option reads its entries.
+#[derive(Clone, Copy)]
+pub struct Shipping {
+    /// Where a path without a scheme is.
+    in_cluster: bool,
+    unpack: bool,
 }
 
-/// A file or directory that every task finds in its working directory.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub struct Shipment {
-    pub source: Source,
-    pub name: String,
-}
+impl Shipping {
+    pub const FILES: Self = Self { in_cluster: false, unpack: false };
+    pub const ARCHIVES: Self = Self { in_cluster: false, unpack: true };
+    pub const CACHE_FILES: Self = Self { in_cluster: true, unpack: false };
+    pub const CACHE_ARCHIVES: Self = Self { in_cluster: true, unpack: true };
 
-impl Shipment {
-    /// Reads `path[#name]`, where a path without a scheme is on this machine.
-    pub fn local(entry: &str) -> Result<Self, Invalid> {
-        Self::parse(entry, |path| Source::Local(path.into()))
+    /// Reads a comma-separated list of entries.
+    pub fn list(self, entries: &str) -> Result<Vec<Shipped>> {
+        entries.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(|entry| self.entry(entry)).collect()
     }
 
-    /// Reads `path[#name]`, where a path without a scheme is in the cluster.
-    pub fn in_cluster(entry: &str) -> Result<Self, Invalid> {
-        Self::parse(entry, |path| Source::Cluster(path.into()))
-    }
-
-    /// Reads a comma-separated list of entries with `parse`.
-    pub fn list(entries: &str, parse: fn(&str) -> Result<Self, Invalid>) -> Result<Vec<Self>, Invalid> {
-        entries.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(parse).collect()
-    }
-
-    fn parse(entry: &str, bare: fn(&str) -> Source) -> Result<Self, Invalid> {
-        let (path, alias) = entry.split_once('#').map_or((entry, None), |(path, alias)| (path, Some(alias)));
-        let name = alias.unwrap_or_else(|| base_name(path));
-        if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) {
-            return Err(invalid!("cannot ship {entry:?} as {name:?}; end it in #name, with a name that has no \"/\""));
+    /// Reads `path[#name]`.
+    pub fn entry(self, entry: &str) -> Result<Shipped> {
+        let (path, link) = entry.split_once('#').unwrap_or((entry, base_name(entry)));
+        if matches!(link, "" | "." | "..") || link.contains(['/', '\0']) {
+            bail!("cannot ship {entry:?} as {link:?}; end it in #name, with a name that has no \"/\"");
         }
-        let source = match path.split_once(":/") {
-            Some(("file", rest)) => Source::Local(format!("/{}", rest.trim_start_matches('/')).into()),
-            Some((scheme, _)) if !scheme.contains('/') => Source::Cluster(path.into()),
-            _ => bare(path),
+        let (source, in_cluster) = match path.split_once(":/") {
+            Some(("file", rest)) => (format!("/{}", rest.trim_start_matches('/')), false),
+            Some((scheme, _)) if !scheme.contains('/') => (path.to_owned(), true),
+            _ => (path.to_owned(), self.in_cluster),
         };
-        Ok(Self { source, name: name.to_owned() })
+        Ok(Shipped { source, in_cluster, link: link.to_owned(), unpack: self.unpack })
     }
 }
 
@@ -62,16 +50,16 @@ mod tests {
 
     #[test]
     fn a_scheme_overrides_where_a_bare_path_would_be() {
-        let parsed = Shipment::list("a/b/,hdfs:///c#d", Shipment::local).unwrap();
-        assert_eq!(parsed[0], Shipment { source: Source::Local("a/b/".into()), name: "b".into() });
-        assert_eq!(parsed[1], Shipment { source: Source::Cluster("hdfs:///c".into()), name: "d".into() });
-        assert_eq!(Shipment::in_cluster("file:///e").unwrap().source, Source::Local("/e".into()));
+        let mut all = Shipping::FILES.list("a/b/,hdfs:///c#d").unwrap();
+        all.extend(Shipping::CACHE_FILES.list("file:///e,f").unwrap());
+        let seen: Vec<_> = all.iter().map(|file| (&*file.source, file.in_cluster, &*file.link)).collect();
+        assert_eq!(seen, [("a/b/", false, "b"), ("hdfs:///c", true, "d"), ("/e", false, "e"), ("f", true, "f")]);
     }
 
     #[test]
     fn a_name_cannot_leave_the_task_directory() {
         for entry in ["a#../b", "a#/b", "a#..", "a#", "..", "/"] {
-            assert!(Shipment::local(entry).is_err(), "{entry}");
+            assert!(Shipping::FILES.entry(entry).is_err(), "{entry}");
         }
     }
 }
