@@ -2,6 +2,7 @@
 //!
 //! Results go to stdout, and all else to stderr. A failure is one line.
 
+mod run;
 pub mod runtime;
 
 use std::io::{self, Write};
@@ -14,6 +15,8 @@ use clap::{CommandFactory, Parser};
 #[derive(Parser)]
 #[command(name = "sengi", version, after_help = "$SENGI_HOME holds a cluster's settings and credentials.")]
 enum Command {
+    /// Run a built-in job
+    Run(run::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Run(args) => run::run(args),
         Command::Completions { shell } => print_completions(shell),
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A [`JobSpec`] names a [`Program`]. The submitter has the program plan its [`Split`]s; workers build the same
 //! program from the same description and run one map or one reduce at a time as a [`Task`]. All of it is synchronous
-//! and works on bytes. Writing a job needs none of this: start from `Job`.
+//! and works on bytes. Writing a job needs none of this: start from [`Job`](crate::Job).
 
 mod config;
 mod counters;
@@ -14,6 +14,7 @@ mod task;
 
 pub use config::{Config, setting};
 pub use counters::{Counter, CounterId, Counters, counter};
+pub(crate) use program::check_reducers;
 pub use program::{Program, Programs, plan, run_reduce};
 pub use records::{Groups, Records, Sink};
 pub use spec::{JobSpec, JobState, Outcome, Refused, Shipped, Split};

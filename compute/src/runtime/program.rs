@@ -58,8 +58,13 @@ pub fn plan(programs: &Programs, spec: &mut JobSpec, storage: &Arc<dyn Storage>)
         let output = storage.uri(&spec.output);
         return Err(Refused(format!("Output directory {output} already exists; remove it or name another")).into());
     }
-    ensure!(spec.reducers <= MAX_REDUCERS, "{} reducers are too many; the limit is {MAX_REDUCERS}", spec.reducers);
+    check_reducers(spec.reducers)?;
     program.plan(spec, storage)
+}
+
+pub(crate) fn check_reducers(count: u32) -> Result<()> {
+    ensure!(count <= MAX_REDUCERS, "{count} reducers are too many; the limit is {MAX_REDUCERS}");
+    Ok(())
 }
 
 /// Merges a partition's segments and reduces them.

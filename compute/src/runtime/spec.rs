@@ -23,6 +23,19 @@ pub struct JobSpec {
     pub data: Vec<u8>,
 }
 
+impl JobSpec {
+    /// A job named after its program, with no settings.
+    pub fn new(program: &str, inputs: Vec<String>, output: &str) -> Self {
+        Self {
+            name: program.to_owned(),
+            program: program.to_owned(),
+            inputs,
+            output: output.to_owned(),
+            ..Self::default()
+        }
+    }
+}
+
 /// A file, directory or archive that every task finds in its working directory.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Shipped {

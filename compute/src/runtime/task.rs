@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, CounterId, Counters, JobSpec, Storage};
+use super::{Config, Counter, CounterId, Counters, JobSpec, Storage};
 
 /// How many counters of its own a task may have.
 const MAX_COUNTERS: usize = 120;
@@ -45,6 +45,28 @@ pub struct Task {
 }
 
 impl Task {
+    /// The job's settings.
+    pub fn config(&self) -> &Config {
+        &self.spec.config
+    }
+
+    /// One of the job's own counters, of which a task may have 120. Keep it, rather than ask for it with each record.
+    pub fn counter(&self, group: &str, name: &str) -> Result<Counter> {
+        self.reporter.counter(group, name)
+    }
+
+    /// Sets the line shown beside the task. That is also a sign of life, which holds the task's timeout off.
+    pub fn set_status(&self, status: &str) {
+        self.reporter.set_status(status);
+    }
+
+    /// Where to read a file or directory that was shipped with `-files` or `-archives`.
+    pub fn shipped(&self, name: &str) -> Result<PathBuf> {
+        let path = self.work_dir.join(name);
+        ensure!(path.exists(), "{name} was not shipped with the job; pass -files PATH#{name}");
+        Ok(path)
+    }
+
     /// Such as `task_1767225600_0001_r_000002`.
     pub fn task_id(&self) -> String {
         format!("task_{}", self.id_tail())
@@ -98,6 +120,11 @@ impl Reporter {
     pub fn count(&self, id: CounterId<'static>, amount: u64) {
         *self.standard.lock().entry(id).or_default() += amount as i64;
         self.tick();
+    }
+
+    /// Starts a standard counter at `amount`, unless a part of the task that knows better has kept it.
+    pub(crate) fn count_unless_counted(&self, id: CounterId<'static>, amount: u64) {
+        self.standard.lock().entry(id).or_insert(amount as i64);
     }
 
     /// One of the job's own counters. Fails past 120 of them.

@@ -14,6 +14,7 @@ mod spill_file;
 mod table;
 
 pub use aggregator::Aggregator;
+pub(crate) use memory::load_padded;
 pub use merge::{LostSegment, Merge, SegmentSource};
 pub use segment::Segment;
 pub use sorter::{Combiner, Partitioner, Sorter};
