@@ -2,6 +2,7 @@
 //!
 //! Every change carries a request id, so that it takes effect once however often it has to be sent.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
@@ -10,6 +11,7 @@ use wire::{Call, ClientId, Endpoint, Epoch, FilePath, Home, Namenodes, NodeId, R
 
 use crate::Settings;
 use crate::requests::Requests;
+use crate::suspects::Suspects;
 
 /// Clones are cheap, and share their connections.
 #[derive(Clone)]
@@ -19,6 +21,8 @@ pub struct Client {
     settings: Arc<Settings>,
     fence: Option<Epoch>,
     near: Option<NodeId>,
+    pub(crate) local_socket: Option<Arc<Path>>,
+    pub(crate) suspects: Arc<Suspects>,
     pub(crate) caller: Arc<Caller>,
 }
 
@@ -46,6 +50,8 @@ impl Client {
             settings: Arc::default(),
             fence: None,
             near: None,
+            local_socket: None,
+            suspects: Arc::default(),
             caller: Arc::default(),
         }
     }
@@ -67,6 +73,11 @@ impl Client {
     /// Prefers the datanode that this process runs on, for reading and for the first replica of what it writes.
     pub fn on_node(&self, node: NodeId) -> Self {
         Self { near: Some(node), ..self.clone() }
+    }
+
+    /// As [`on_node`](Self::on_node), and reads that node's blocks straight from its disk, by way of its socket.
+    pub fn with_local_datanode(&self, node: NodeId, socket: &Path) -> Self {
+        Self { local_socket: Some(socket.into()), ..self.on_node(node) }
     }
 
     pub fn id(&self) -> ClientId {

@@ -1,1 +1,17 @@
-//! sengi's block store and write pipeline.
+//! Stores replicas of blocks, serves them, and does what the namenode orders. Start with [`Datanode`].
+
+mod claims;
+mod copy;
+mod disk;
+mod heartbeat;
+mod local;
+mod node;
+mod pace;
+mod read;
+mod scrub;
+mod settings;
+mod store;
+mod write;
+
+pub use node::{Datanode, Stats};
+pub use settings::Settings;

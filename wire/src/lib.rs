@@ -2,6 +2,7 @@
 
 mod call;
 mod capability;
+pub mod data;
 mod error;
 mod home;
 mod identity;
@@ -11,6 +12,7 @@ mod path;
 pub mod private_file;
 mod security;
 mod settings;
+mod task;
 mod timestamp;
 mod transport;
 
@@ -23,5 +25,6 @@ pub use ids::{Address, BlockId, ClientId, ClusterId, Epoch, Generation, Namenode
 pub use path::FilePath;
 pub use security::{Authority, Certificate, Chain, Credentials, Grant, PrivateKey};
 pub use settings::{ClusterSettings, Settings};
+pub use task::{blocking, joined};
 pub use timestamp::Timestamp;
 pub use transport::{Caller, Endpoint, Namenodes, Peer, Receiver, Router, Sender, TestNetwork};
