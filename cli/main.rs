@@ -2,8 +2,13 @@
 //!
 //! Results go to stdout, and all else to stderr. A failure is one line.
 
+mod demo;
+mod fs;
+mod fsck;
+mod interrupt;
 mod run;
 pub mod runtime;
+mod shims;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -15,8 +20,16 @@ use clap::{CommandFactory, Parser};
 #[derive(Parser)]
 #[command(name = "sengi", version, after_help = "$SENGI_HOME holds a cluster's settings and credentials.")]
 enum Command {
+    /// Watch a throwaway cluster store a file, count its words, lose a datanode and heal
+    Demo(demo::Args),
+    /// Work with files, as `hadoop fs` does: put, get, ls, cat, rm and the rest
+    Fs(fs::Args),
+    /// Check that every block has all of its replicas
+    Fsck(fsck::Args),
     /// Run a built-in job
     Run(run::Args),
+    /// Write `hadoop`, `hdfs` and `mapred` programs, so that existing scripts run unchanged
+    Shims(shims::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -34,7 +47,11 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Fs(args) => fs::run(args),
+        Command::Fsck(args) => fsck::run(args),
         Command::Run(args) => run::run(args),
+        Command::Shims(args) => shims::run(args),
         Command::Completions { shell } => print_completions(shell),
     }
 }

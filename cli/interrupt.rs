@@ -1,0 +1,27 @@
+//! Lets a command tidy up before it gives way to Ctrl-C, `kill` or a closed terminal.
+
+use std::io;
+use std::task::Poll;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Catches the signals from now on, and resolves to the number of the first that arrives.
+pub fn listen() -> io::Result<impl Future<Output = u8>> {
+    let heeded = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(|&number| !is_ignored(number));
+    let signals = heeded.map(|number| Ok((number as u8, signal(SignalKind::from_raw(number))?)));
+    let mut signals = signals.collect::<io::Result<Vec<_>>>()?;
+    Ok(std::future::poll_fn(move |context| {
+        let arrived =
+            signals.iter_mut().find_map(|(number, signal)| signal.poll_recv(context).is_ready().then_some(*number));
+        arrived.map_or(Poll::Pending, Poll::Ready)
+    }))
+}
+
+/// `nohup`, and `&` in a script, ask a command to outlive these signals.
+fn is_ignored(number: libc::c_int) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills in the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(number, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
