@@ -6,6 +6,7 @@ mod demo;
 mod fs;
 mod fsck;
 mod interrupt;
+mod job;
 mod run;
 pub mod runtime;
 mod shims;
@@ -30,11 +31,14 @@ enum Command {
     Run(run::Args),
     /// Write `hadoop`, `hdfs` and `mapred` programs, so that existing scripts run unchanged
     Shims(shims::Args),
+    /// List, inspect and kill jobs
+    Job(job::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
+    compute::cluster::serve_if_worker(&compute::builtin::programs());
     match run(Command::parse()) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -52,6 +56,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Fsck(args) => fsck::run(args),
         Command::Run(args) => run::run(args),
         Command::Shims(args) => shims::run(args),
+        Command::Job(args) => job::run(args),
         Command::Completions { shell } => print_completions(shell),
     }
 }

@@ -89,9 +89,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (mut spec, file_system) = (request.job.into_spec(), FileSystem::of(&options));
     options.apply(&mut spec)?;
     let outcome = compute::launch(&builtin::programs(), spec, file_system, false)?;
-    if let Some(failure) = &outcome.failure {
-        writeln!(io::stderr(), "{failure}")?;
-    }
     if request.json {
         writeln!(io::stdout(), "{}", serde_json::to_string(&outcome)?)?;
     }

@@ -51,6 +51,7 @@ impl Driver {
     ///
     /// In a worker this runs tasks instead and never returns, so call it before doing anything else.
     pub fn main(self, submit: impl FnOnce(&mut Session) -> Result<()>) -> ExitCode {
+        crate::cluster::serve_if_worker(&self.programs);
         let Err(error) = Session::new(self.programs).and_then(|mut session| submit(&mut session)) else {
             return ExitCode::SUCCESS;
         };
@@ -111,7 +112,7 @@ impl Session {
             launch(&self.programs, spec, FileSystem::of(&self.options), true).with_context(|| job.to_owned())?;
         match outcome.state {
             JobState::Succeeded => Ok(outcome),
-            _ => bail!("{job} did not succeed: {}", outcome.failure.unwrap_or_default()),
+            _ => bail!("{job} did not succeed"),
         }
     }
 }

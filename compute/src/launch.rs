@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use crate::cluster;
 use crate::hadoop::GenericOptions;
 use crate::local::{self, Interrupt, LocalStorage};
 use crate::runtime::{JobSpec, Outcome, Programs, Storage};
@@ -30,19 +31,20 @@ impl FileSystem {
     pub fn storage(self) -> Result<Arc<dyn Storage>> {
         match self {
             Self::Local => Ok(Arc::new(LocalStorage)),
-            Self::Cluster => bail!("jobs run only with -fs local"),
+            Self::Cluster => cluster::storage(),
         }
     }
 }
 
-/// Runs a job to its end; Ctrl-C kills it. An error means that it never started.
+/// Runs a job to its end and says on stderr how it went; Ctrl-C kills it. An error means that it never started.
 ///
 /// A cluster's workers run the `sengi` binary, or with `ship_binary` a copy of this one.
 pub fn launch(programs: &Programs, spec: JobSpec, file_system: FileSystem, ship_binary: bool) -> Result<Outcome> {
-    match (file_system, ship_binary) {
-        (FileSystem::Local, _) => run_locally(programs, spec),
-        (FileSystem::Cluster, _) => bail!("jobs run only with -fs local"),
-    }
+    let outcome = match file_system {
+        FileSystem::Local => run_locally(programs, spec),
+        FileSystem::Cluster => cluster::run(programs, spec, ship_binary),
+    };
+    outcome.inspect(cluster::print_summary)
 }
 
 fn run_locally(programs: &Programs, spec: JobSpec) -> Result<Outcome> {

@@ -2,6 +2,7 @@
 
 mod api;
 pub mod builtin;
+pub mod cluster;
 mod data;
 mod driver;
 pub mod formats;

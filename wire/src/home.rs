@@ -35,6 +35,11 @@ impl Home {
         self.0.join("user.pem")
     }
 
+    /// If it exists, as in a task's home, commands act as the user for whom its token speaks.
+    pub fn token_file(&self) -> PathBuf {
+        self.0.join("token")
+    }
+
     pub fn settings(&self) -> Result<Settings> {
         Settings::load(&self.settings_file())
     }
@@ -52,6 +57,11 @@ impl Home {
 
     /// The cluster's namenodes, called as this home's user. Nothing is sent until the first call.
     pub fn connect(&self) -> Result<Namenodes> {
-        Ok(Namenodes::new(Endpoint::client(&self.credentials()?)?, self.settings()?.cluster()?.namenodes))
+        let namenodes = Namenodes::new(Endpoint::client(&self.credentials()?)?, self.settings()?.cluster()?.namenodes);
+        match std::fs::read_to_string(self.token_file()) {
+            Ok(secret) => Ok(namenodes.with_token(secret.into())),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(namenodes),
+            Err(error) => Err(crate::private_file::failed("read", &self.token_file(), error)),
+        }
     }
 }

@@ -1,0 +1,301 @@
+//! The scheduler's memory: feeds runners' reports to the planner, and turns its actions into their orders.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use tokio::sync::{mpsc, oneshot, watch};
+use wire::{Address, Error, NodeId, Result, Timestamp};
+
+use super::ledger::Ledger;
+use super::store::StoredJob;
+use super::workspace;
+use crate::cluster::plan::{self, Action, Cause, Demand, Event, Planner, Time};
+use crate::cluster::protocol::runners::{Assignment, Attach, Ending, Order, Report, Ticket};
+use crate::cluster::{AttemptId, AttemptState, JobId, JobStatus};
+use crate::runtime::{Phase, Split};
+
+const MAX_UNFINISHED: usize = 500;
+const MAX_FINISHED: usize = 200;
+/// How much of a failed attempt's log its job's failure quotes.
+const QUOTED_LINES: usize = 20;
+
+/// How a job's tasks came out.
+pub enum Verdict {
+    Complete(Vec<AttemptId>),
+    Failed(String),
+    Killed(String),
+}
+
+pub struct Entry {
+    pub stored: StoredJob,
+    /// Turns true once the job's outcome is stored.
+    pub ended: watch::Sender<bool>,
+    /// Taken by whichever verdict comes first.
+    judge: Option<oneshot::Sender<Verdict>>,
+    /// From when the job's tasks start until its history is stored.
+    run: Option<(Arc<Ticket>, Ledger)>,
+}
+
+struct Link {
+    address: Address,
+    orders: mpsc::UnboundedSender<Order>,
+    hosted: BTreeSet<JobId>,
+}
+
+pub struct Board {
+    planner: Planner,
+    jobs: BTreeMap<JobId, Entry>,
+    links: BTreeMap<NodeId, Link>,
+    last_id: JobId,
+    /// The same moment on both clocks.
+    origin: (Instant, Time),
+}
+
+pub type Admitted = (StoredJob, oneshot::Receiver<Verdict>);
+
+impl Board {
+    /// Also returns the jobs that have to be run again.
+    pub fn new(stored: Vec<StoredJob>) -> (Self, Vec<Admitted>) {
+        let origin = (Instant::now(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+        let series = stored.iter().map(|job| job.id().series + 1).fold(origin.1.as_secs(), u64::max);
+        let last_id = JobId { series, number: 0 };
+        let mut board =
+            Self { planner: Planner::default(), jobs: BTreeMap::new(), links: BTreeMap::new(), last_id, origin };
+        let admitted = stored.into_iter().map(|job| board.admit(job));
+        let unfinished = admitted.filter(|(job, _)| job.status.summary.finished.is_none()).collect();
+        (board, unfinished)
+    }
+
+    fn observe(&mut self, event: Event) {
+        self.planner.observe(self.origin.1 + self.origin.0.elapsed(), event);
+    }
+
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.jobs.values()
+    }
+
+    pub fn entry(&self, id: JobId) -> Result<&Entry> {
+        self.jobs.get(&id).ok_or_else(|| Error::Invalid(format!("there is no job {id}; see `sengi job list`")))
+    }
+
+    fn unfinished(&self) -> impl Iterator<Item = &Entry> {
+        self.entries().filter(|entry| !*entry.ended.borrow())
+    }
+
+    pub fn oldest_unfinished(&self) -> Option<Timestamp> {
+        self.unfinished().map(|entry| entry.stored.status.summary.submitted).min()
+    }
+
+    /// Refuses a job that would be one too many, or that no node could run.
+    pub fn next_id(&mut self, demand: &Demand) -> Result<JobId> {
+        if self.unfinished().count() >= MAX_UNFINISHED {
+            return Err(Error::Invalid(format!(
+                "{MAX_UNFINISHED} jobs are already running; wait for some or kill them"
+            )));
+        }
+        // Runners may still be finding a new leader, so having none is no reason to refuse.
+        if let Some(shortage) = self.planner.shortage(demand).filter(|_| !self.links.is_empty()) {
+            return Err(Error::Invalid(shortage.to_string()));
+        }
+        self.last_id.number += 1;
+        Ok(self.last_id)
+    }
+
+    pub fn admit(&mut self, stored: StoredJob) -> Admitted {
+        let (judge, verdict) = oneshot::channel();
+        let ended = watch::Sender::new(stored.status.summary.finished.is_some());
+        self.jobs.insert(stored.id(), Entry { stored: stored.clone(), ended, judge: Some(judge), run: None });
+        (stored, verdict)
+    }
+
+    /// Starts the job's tasks, unless it has been killed meanwhile.
+    pub fn run(&mut self, ticket: Ticket, splits: Vec<Split>, demand: Demand) {
+        let id = ticket.pass.job;
+        if let Some(entry) = self.jobs.get_mut(&id).filter(|entry| entry.judge.is_some()) {
+            entry.run = Some((Arc::new(ticket), Ledger::new(splits)));
+            self.observe(Event::Submitted(id, demand));
+        }
+    }
+
+    pub fn decide(&mut self, id: JobId, verdict: Verdict) {
+        self.observe(Event::Withdrawn(id));
+        if let Some(judge) = self.jobs.get_mut(&id).and_then(|entry| entry.judge.take()) {
+            judge.send(verdict).ok();
+        }
+    }
+
+    /// Makes a stored outcome known.
+    pub fn finish(&mut self, stored: StoredJob) {
+        if let Some(entry) = self.jobs.get_mut(&stored.id()) {
+            entry.stored = stored;
+            entry.ended.send_replace(true);
+        }
+    }
+
+    /// Frees a finished job's details, and returns the jobs that are now too old to remember.
+    pub fn retire(&mut self, id: JobId) -> Vec<JobId> {
+        self.planner.forget(id);
+        self.jobs.entry(id).and_modify(|entry| entry.run = None);
+        let summaries = self.entries().filter(|entry| entry.run.is_none()).map(|entry| &entry.stored.status.summary);
+        let mut finished: Vec<_> = summaries.filter_map(|summary| Some((summary.finished?, summary.id))).collect();
+        finished.sort();
+        finished.truncate(finished.len().saturating_sub(MAX_FINISHED));
+        finished.into_iter().map(|(_, id)| id).inspect(|id| drop(self.jobs.remove(id))).collect()
+    }
+
+    /// Drops a job that could not be stored.
+    pub fn dismiss(&mut self, id: JobId) {
+        self.jobs.remove(&id);
+    }
+
+    /// The job's plan and ledger, while they are in memory.
+    pub fn details(&self, id: JobId) -> Option<(&plan::Job, &Ledger)> {
+        Some((self.planner.job(id)?, &self.jobs.get(&id)?.run.as_ref()?.1))
+    }
+
+    pub fn status(&self, entry: &Entry, with_counters: bool) -> JobStatus {
+        let mut status = entry.stored.status.clone();
+        if let Some((plan, ledger)) = self.details(entry.stored.id()).filter(|_| !*entry.ended.borrow()) {
+            let summary = &mut status.summary;
+            summary.local_maps = ledger.local_maps();
+            summary.map_progress = ledger.progress(plan, Phase::Map, summary.maps);
+            summary.reduce_progress = ledger.progress(plan, Phase::Reduce, summary.reduces);
+            status.failure = self.planner.shortage(plan.demand()).map(|shortage| shortage.to_string());
+            if with_counters {
+                status.counters = ledger.counters(plan);
+            }
+        }
+        status
+    }
+
+    /// Replaces any earlier stream from the node. The new one lasts until its orders end.
+    pub fn attach(&mut self, Attach { node, address, offer }: Attach, orders: mpsc::UnboundedSender<Order>) {
+        // What the planner has decided about the earlier stream must not reach this one.
+        self.links.remove(&node);
+        self.observe(Event::Left(node));
+        self.step();
+        self.links.insert(node, Link { address, orders, hosted: BTreeSet::new() });
+        self.observe(Event::Joined(node, offer));
+    }
+
+    pub fn detach(&mut self, node: NodeId) {
+        self.links.remove(&node);
+        self.observe(Event::Left(node));
+    }
+
+    pub fn report(&mut self, node: NodeId, report: Report) {
+        self.observe(Event::Heard(node));
+        let event = match report {
+            Report::Ping => None,
+            Report::Shuffled(id) => self.running_on(node, id).map(|_| Event::Shuffled(id)),
+            Report::Unfetchable(map) => Some(Event::Unfetchable(map)),
+            Report::Progress(id, progress, log) => {
+                if let Some((_, ledger)) = self.running_on(node, id) {
+                    ledger.progressed(id, progress, log);
+                }
+                None
+            }
+            Report::Ended { id, ending, progress, log } => self.running_on(node, id).map(|(attempt, ledger)| {
+                match ledger.ended(id, attempt.locality, ending, progress, log) {
+                    Ending::Succeeded(digest) => Event::Succeeded(id, digest),
+                    Ending::Failed(_) => Event::Failed(id),
+                    Ending::Interrupted(_) => Event::Interrupted(id),
+                }
+            }),
+        };
+        event.into_iter().for_each(|event| self.observe(event));
+    }
+
+    fn running_on(&mut self, node: NodeId, id: AttemptId) -> Option<(&plan::Attempt, &mut Ledger)> {
+        let attempt = self.planner.job(id.job)?.attempt(id)?;
+        let ledger = &mut self.jobs.get_mut(&id.job)?.run.as_mut()?.1;
+        (attempt.node == node && attempt.state == AttemptState::Running).then_some((attempt, ledger))
+    }
+
+    /// Plans once, and says whether any job is running.
+    pub fn step(&mut self) -> bool {
+        for action in self.planner.plan(self.origin.1 + self.origin.0.elapsed()) {
+            self.act(action);
+        }
+        self.unfinished().next().is_some()
+    }
+
+    /// Gives up quietly if the node or the job has gone since the planner decided.
+    fn act(&mut self, action: Action) -> Option<()> {
+        let (node, order) = match action {
+            Action::Launch(node, attempts) => (node, self.launch(node, attempts)?),
+            Action::Kill(node, id) => (node, Order::Kill(id)),
+            Action::Announce(node, job, outputs) => {
+                let locate = |(map, holder)| {
+                    Some((map, Some(self.links.get(&holder)?.address.clone()).filter(|_| holder != node)))
+                };
+                (node, Order::Announce(job, outputs.into_iter().filter_map(locate).collect()))
+            }
+            Action::Release(node, job) => {
+                self.links.get_mut(&node)?.hosted.take(&job)?;
+                (node, Order::Release(job))
+            }
+            Action::Disconnect(node) => {
+                tracing::warn!(%node, "a runner has gone silent; its tasks will run elsewhere");
+                return self.links.remove(&node).map(drop);
+            }
+            Action::Complete(job) => {
+                let winners = self.planner.job(job)?.winners().collect();
+                self.decide(job, Verdict::Complete(winners));
+                return None;
+            }
+            Action::Abandon(job, cause) => {
+                let failure = self.explain(&cause)?;
+                self.decide(job, Verdict::Failed(failure));
+                return None;
+            }
+        };
+        self.links.get(&node)?.orders.send(order).ok()
+    }
+
+    fn launch(&mut self, node: NodeId, attempts: Vec<AttemptId>) -> Option<Order> {
+        let job = attempts.first()?.job;
+        let (link, (ticket, ledger)) = (self.links.get_mut(&node)?, self.jobs.get_mut(&job)?.run.as_mut()?);
+        if link.hosted.insert(job) {
+            link.orders.send(Order::Host(ticket.clone())).ok()?;
+        }
+        let assign = |id: AttemptId| {
+            ledger.launched(id);
+            Assignment {
+                id,
+                split: ledger.split(id.task).cloned(),
+                output_dir: workspace::attempt_directory(id).to_string(),
+            }
+        };
+        Some(Order::Launch(job, attempts.into_iter().map(assign).collect()))
+    }
+
+    fn explain(&self, cause: &Cause) -> Option<String> {
+        let id = match cause {
+            Cause::NoNode(shortage) => return Some(shortage.to_string()),
+            Cause::Failed(id) | Cause::Lost(id) => *id,
+        };
+        let (plan, ledger) = self.details(id.job)?;
+        let node = plan.attempt(id)?.node;
+        let address = self.links.get(&node).map(|link| format!(" at {}", link.address)).unwrap_or_default();
+        let input = ledger.split(id.task).map(|split| format!("\n  input:   {split}")).unwrap_or_default();
+        let place = format!("\n  attempt: {id}\n  node:    {node}{address}{input}");
+        if let Cause::Lost(_) = cause {
+            return Some(format!(
+                "{} keeps losing its node or its map output; check the datanodes' logs and disks{place}",
+                id.task
+            ));
+        }
+        let error = ledger.error(id.task);
+        let log = ledger.log(id).trim_end().strip_suffix(error.trim_end()).unwrap_or_default();
+        // A streaming task's error already quotes its log.
+        let mut lines: Vec<&str> = log.lines().rev().take(QUOTED_LINES).collect();
+        lines.reverse();
+        let quoted = match lines.last() {
+            Some(last) if !error.contains(last) => format!("\n  log:     {}", lines.join("\n           ")),
+            _ => String::new(),
+        };
+        Some(format!("{} failed{place}\n  error:   {}{quoted}", id.task, error.trim_end()))
+    }
+}

@@ -1,0 +1,138 @@
+//! Jobs' files in the cluster, under `/.sengi`.
+//!
+//! `jobs/JOB` belongs to the submitter. Each attempt writes in a directory of its own there, the winners' files move to
+//! `jobs/JOB/output`, and one rename makes that the job's output. `shelves/USER` holds a user's large shipped files.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use client::{Client, CreateOptions, Entry};
+use futures_util::{FutureExt, TryStreamExt};
+use wire::namenode::{Attributes, MakeDirectory, PutRecord, Rename, RevokeTokens, User};
+use wire::{Error, FilePath, Result, Timestamp, Token};
+
+use crate::cluster::{AttemptId, JobId};
+
+/// A token ends with its job. This only bounds one whose scheduler never returned.
+const TOKEN_LIFETIME: Duration = Duration::from_hours(30 * 24);
+const SHELF_LIFE: Duration = Duration::from_hours(24);
+const RENAMES_AT_ONCE: usize = 32;
+const WRITE_AND_ENTER: u16 = 3;
+
+fn system_path(relative: &str) -> FilePath {
+    FilePath::system().join(relative).expect("ids make short names")
+}
+
+pub fn attempt_directory(id: AttemptId) -> FilePath {
+    system_path(&format!("jobs/{}/{id}", id.job))
+}
+
+fn job_directory(job: JobId) -> FilePath {
+    system_path(&format!("jobs/{job}"))
+}
+
+fn staging_directory(job: JobId) -> FilePath {
+    system_path(&format!("jobs/{job}/output"))
+}
+
+/// Ends whatever earlier schedulers began, so that none of their attempts can write any more.
+pub async fn reset(admin: &Client) -> Result<()> {
+    for path in [FilePath::system(), system_path("jobs"), system_path("shelves")] {
+        admin.change(MakeDirectory { path, parents: true, mode: 0o711 }).await?;
+    }
+    let mut jobs = admin.list(&system_path("jobs"));
+    while let Some(Entry { path, status }) = jobs.try_next().await? {
+        admin.revoke_tokens(RevokeTokens::Label(status.name)).await?;
+        admin.delete(&path, true).await?;
+    }
+    Ok(())
+}
+
+async fn make_private(admin: &Client, path: &FilePath, user: &str) -> Result<()> {
+    admin.change(MakeDirectory { path: path.clone(), parents: true, mode: 0o700 }).await?;
+    let owner = Some(user.to_owned());
+    admin.set_attributes(path, Attributes { group: owner.clone(), owner, ..Attributes::default() }).await
+}
+
+/// Makes the job's directory, and a token that acts as its submitter.
+pub async fn open(admin: &Client, job: JobId, user: User) -> Result<Token> {
+    make_private(admin, &job_directory(job), &user.name).await?;
+    admin.issue_token(user, TOKEN_LIFETIME, &job.to_string()).await
+}
+
+pub async fn revoke(admin: &Client, job: JobId) -> Result<()> {
+    admin.revoke_tokens(RevokeTokens::Label(job.to_string())).await.map(drop)
+}
+
+pub async fn remove(admin: &Client, job: JobId) -> Result<()> {
+    match admin.delete(&job_directory(job), true).await {
+        Err(Error::NotFound(_)) => Ok(()),
+        result => result,
+    }
+}
+
+/// Gathers the winners' files, as the submitter.
+pub async fn stage(owner: &Client, job: JobId, winners: &[AttemptId], mark_success: bool) -> Result<()> {
+    let staging = staging_directory(job);
+    owner.mkdir(&staging).await?;
+    let winners: BTreeSet<String> = winners.iter().map(AttemptId::to_string).collect();
+    let written =
+        owner.list(&job_directory(job)).try_filter(|entry| std::future::ready(winners.contains(&entry.status.name)));
+    let gather =
+        written.try_for_each_concurrent(RENAMES_AT_ONCE, |entry| move_contents(owner, entry.path, staging.clone()));
+    let mark = async {
+        let options = CreateOptions::default();
+        if mark_success { owner.create(&staging.join("_SUCCESS")?, &options).await?.close().await } else { Ok(()) }
+    };
+    tokio::try_join!(gather.boxed(), mark).map(drop)
+}
+
+/// Directories of the same name are merged, and files of the same name are an error.
+async fn move_contents(owner: &Client, from: FilePath, to: FilePath) -> Result<()> {
+    let mut directories = vec![(from, to)];
+    while let Some((from, to)) = directories.pop() {
+        let mut entries = owner.list(&from);
+        while let Some(Entry { path, status }) = entries.try_next().await? {
+            let target = to.join(&status.name)?;
+            match owner.rename(&path, &target).await {
+                Err(Error::AlreadyExists(_)) if status.is_directory => directories.push((path, target)),
+                Err(Error::AlreadyExists(_)) => {
+                    return Err(Error::Invalid(format!(
+                        "two tasks wrote a file named {}; give each its own name",
+                        status.name
+                    )));
+                }
+                result => result?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Makes the staged files the job's output and stores its outcome, both or neither.
+pub async fn publish(admin: &Client, owner: &Client, job: JobId, output: FilePath, outcome: PutRecord) -> Result<()> {
+    let parent = output.parent().ok_or_else(|| Error::AlreadyExists(output.clone()))?;
+    owner.mkdirs(&parent).await?;
+    owner.check_access(&parent, WRITE_AND_ENTER).await?;
+    admin.change(Rename { from: staging_directory(job), to: output, overwrite: false, record: Some(outcome) }).await
+}
+
+pub async fn open_shelf(admin: &Client, user: &str) -> Result<FilePath> {
+    let shelf = system_path("shelves").join(user)?;
+    if admin.try_status(&shelf).await?.is_none_or(|status| status.owner != user) {
+        make_private(admin, &shelf, user).await?;
+    }
+    Ok(shelf)
+}
+
+/// Removes the shipped files that nothing has used for a while. Submitters touch those that they use again.
+pub async fn sweep_shelves(admin: &Client, oldest_job: Option<Timestamp>) -> Result<()> {
+    let horizon = oldest_job.unwrap_or_else(Timestamp::now);
+    let files: Vec<Entry> = admin.walk(&system_path("shelves")).try_collect().await?;
+    for Entry { path, status } in files {
+        if !status.is_directory && horizon.since(status.modified) > SHELF_LIFE {
+            admin.delete(&path, false).await?;
+        }
+    }
+    Ok(())
+}

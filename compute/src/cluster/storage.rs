@@ -1,0 +1,100 @@
+//! The cluster's file system as jobs see it: blocking calls over the asynchronous client.
+
+use std::io::{self, BufRead, Write};
+use std::ops::Range;
+
+use anyhow::Result;
+use client::{Client, CreateOptions, Entry, FileWriter};
+use futures_util::TryStreamExt;
+use tokio::runtime::{Builder, Handle, Runtime};
+use wire::{Error, FilePath};
+
+use crate::runtime::{FileInfo, OutputFile, Storage};
+
+/// One thread that does the networking while the caller's threads compute.
+pub(super) fn io_runtime() -> io::Result<Runtime> {
+    Builder::new_multi_thread().worker_threads(1).thread_name("sengi-io").enable_all().build()
+}
+
+pub(super) struct ClusterStorage {
+    client: Client,
+    runtime: Handle,
+}
+
+impl ClusterStorage {
+    pub fn new(client: Client, runtime: Handle) -> Self {
+        Self { client, runtime }
+    }
+}
+
+fn describe(Entry { path, status }: Entry) -> FileInfo {
+    FileInfo { path: path.to_string(), is_dir: status.is_directory, len: status.length, block_size: status.block_size }
+}
+
+impl Storage for ClusterStorage {
+    fn resolve(&self, path: &str) -> Result<String> {
+        Ok(self.runtime.block_on(self.client.resolve(path))?.to_string())
+    }
+
+    fn uri(&self, path: &str) -> String {
+        format!("hdfs://{path}")
+    }
+
+    fn stat(&self, path: &str) -> Result<Option<FileInfo>> {
+        let path: FilePath = path.parse()?;
+        Ok(self.runtime.block_on(self.client.try_status(&path))?.map(|status| describe(Entry { path, status })))
+    }
+
+    fn glob(&self, pattern: &str) -> Result<Vec<FileInfo>> {
+        Ok(self.runtime.block_on(self.client.glob(pattern))?.into_iter().map(describe).collect())
+    }
+
+    fn list(&self, dir: &str) -> Result<Vec<FileInfo>> {
+        Ok(self.runtime.block_on(self.client.list(&dir.parse()?).map_ok(describe).try_collect())?)
+    }
+
+    fn open(&self, path: &str, range: Range<u64>) -> Result<Box<dyn BufRead + Send>> {
+        let path = path.parse()?;
+        self.runtime.block_on(async {
+            let mut reader = self.client.open(&path).await?;
+            reader.seek_to(range.start);
+            reader.expect_until(range.end);
+            Ok(Box::new(reader.into_blocking(self.runtime.clone())) as _)
+        })
+    }
+
+    fn create(&self, path: &str) -> Result<Box<dyn OutputFile>> {
+        let writer = self.runtime.block_on(self.client.create(&path.parse()?, &CreateOptions::default()))?;
+        Ok(Box::new(Output { writer, runtime: self.runtime.clone() }))
+    }
+
+    fn remove(&self, path: &str) -> Result<()> {
+        match self.runtime.block_on(self.client.delete(&path.parse()?, true)) {
+            Err(Error::NotFound(_)) => Ok(()),
+            result => Ok(result?),
+        }
+    }
+}
+
+struct Output {
+    writer: FileWriter,
+    runtime: Handle,
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.runtime.block_on(self.writer.put(bytes))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl OutputFile for Output {
+    fn close(self: Box<Self>) -> Result<()> {
+        self.runtime.block_on(self.writer.close())?;
+        Ok(())
+    }
+}
