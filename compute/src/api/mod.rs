@@ -9,6 +9,8 @@ mod program;
 mod sample;
 mod stages;
 mod values;
+#[cfg(test)]
+mod tests;
 
 pub use builder::{Job, Mapped, Reduced};
 pub use emitter::Emitter;

@@ -5,6 +5,8 @@ mod encode;
 mod in_files;
 mod text;
 mod walk;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;

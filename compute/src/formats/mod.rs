@@ -11,6 +11,8 @@ mod print;
 pub mod sequence;
 mod splits;
 mod writable;
+#[cfg(test)]
+mod tests;
 
 pub use codec::Codec;
 pub use input::{Input, RecordReader, open_split};

@@ -6,6 +6,8 @@
 
 mod config;
 mod counters;
+#[cfg(test)]
+pub(crate) mod fixture;
 mod program;
 mod records;
 mod spec;

@@ -12,6 +12,8 @@ mod segment;
 mod sorter;
 mod spill_file;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use aggregator::Aggregator;
 pub(crate) use memory::load_padded;

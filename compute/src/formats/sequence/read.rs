@@ -129,9 +129,7 @@ impl<R: BufRead> Body<R> {
     fn read(&mut self, end: u64, mut after_sync: bool, sink: &mut dyn Sink) -> Result<u64> {
         let mut count = 0;
         loop {
-            if let (true, Compression::Block(codec)) = (std::mem::take(&mut after_sync), self.header.compression)
-                && !self.source.inner.fill_buf()?.is_empty()
-            {
+            if let (true, Compression::Block(codec)) = (std::mem::take(&mut after_sync), self.header.compression) {
                 count += self.read_block(codec, sink)?;
             }
             if self.source.inner.fill_buf()?.is_empty() {
