@@ -9,7 +9,7 @@ use super::sorter::{Partitioner, Runs};
 use super::table::{Batch, Table};
 use crate::runtime::{Task, counter};
 
-const BATCH_RECORDS: usize = 512;
+const BATCH_RECORDS: usize = 256;
 const BATCH_BYTES: usize = 64 << 10;
 
 type Absorb<V> = Box<dyn FnMut(&mut Table<V>, &mut Batch<V>) -> Result<()> + Send>;
@@ -56,7 +56,7 @@ impl<V> Aggregator<V> {
     /// Takes a record. `heap_bytes` is how much memory the value owns beyond its own size.
     #[inline(always)]
     pub fn add(&mut self, key: &[u8], value: V, heap_bytes: usize) -> Result<()> {
-        self.batch.push(key, value);
+        self.batch.push(key, value, &self.table);
         self.heap_bytes += heap_bytes;
         self.batch_bytes += key.len() + heap_bytes;
         if self.batch.len() < BATCH_RECORDS && self.batch_bytes < BATCH_BYTES { Ok(()) } else { self.absorb_batch() }

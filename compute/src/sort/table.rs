@@ -15,8 +15,6 @@ const INLINE_BYTES: usize = 15;
 const LONG: u64 = 0xff;
 const FIRST_SLOTS: usize = 256;
 const GROWTH: usize = 8;
-/// How many lookups ahead to start loading a slot.
-const LOOKAHEAD: usize = 24;
 
 /// A short key's bytes with its length plus one in the top byte. For a long key, its hash, then its offset (32 bits)
 /// among the stored keys and [`LONG`] in the top byte. Zero marks an empty slot.
@@ -24,6 +22,12 @@ const LOOKAHEAD: usize = 24;
 struct Key(u64, u64);
 
 impl Key {
+    #[inline(always)]
+    fn inline(key: &[u8]) -> Self {
+        let bytes = load_padded(key);
+        Self(bytes as u64, (bytes >> 64) as u64 | (key.len() as u64 + 1) << 56)
+    }
+
     #[inline(always)]
     fn tag(self) -> u64 {
         self.1 >> 56
@@ -52,7 +56,7 @@ impl Key {
     }
 }
 
-/// Records on their way into a table. Looking many up together lets their cache misses overlap.
+/// Records on their way into a table. Their slots load from memory while the map gets on with the next ones.
 pub struct Batch<V> {
     records: Vec<(Key, u64, V)>,
     long_keys: Vec<u8>,
@@ -72,21 +76,18 @@ impl<V> Batch<V> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, key: &[u8], value: V) {
-        if key.len() > INLINE_BYTES {
-            return self.push_long(key, value);
-        }
-        let bytes = load_padded(key);
-        let key = Key(bytes as u64, (bytes >> 64) as u64 | (key.len() as u64 + 1) << 56);
-        self.records.push((key, key.hash(), value));
+    pub fn push(&mut self, key: &[u8], value: V, table: &Table<V>) {
+        let key = if key.len() > INLINE_BYTES { self.store_long(key) } else { Key::inline(key) };
+        let hash = key.hash();
+        table.slots.start_loading(hash);
+        self.records.push((key, hash, value));
     }
 
     #[inline(never)]
-    fn push_long(&mut self, key: &[u8], value: V) {
+    fn store_long(&mut self, key: &[u8]) -> Key {
         let mut hasher = foldhash::quality::FixedState::default().build_hasher();
         hasher.write(key);
-        let hash = hasher.finish();
-        self.records.push((Key::store(hash, key, &mut self.long_keys), hash, value));
+        Key::store(hasher.finish(), key, &mut self.long_keys)
     }
 }
 
@@ -114,6 +115,14 @@ impl<V> Slots<V> {
     fn all(&mut self) -> &mut [Slot<V>] {
         // SAFETY: the pages are aligned and hold `len` slots, which began as zeros: a valid empty slot.
         unsafe { std::slice::from_raw_parts_mut(self.pages.as_mut_ptr().cast(), self.len) }
+    }
+
+    /// Two cache lines hold a key's home and the next few slots, where it nearly always is.
+    #[inline(always)]
+    fn start_loading(&self, hash: u64) {
+        let slot = self.pages.as_ptr().wrapping_add(home(hash, self.len) * size_of::<Slot<V>>());
+        prefetch(slot);
+        prefetch(slot.wrapping_add(64));
     }
 
     /// Empties each slot in turn.
@@ -187,16 +196,8 @@ impl<V> Table<V> {
     #[inline]
     pub fn absorb(&mut self, batch: &mut Batch<V>, mut fold: impl FnMut(&mut V, V) -> Result<()>) -> Result<()> {
         let slots = self.slots.all();
-        let (first, size) = (slots.as_ptr(), slots.len());
-        let load = |(_, hash, _): &(Key, u64, V)| {
-            let slot = first.wrapping_add(home(*hash, size));
-            prefetch(slot);
-            prefetch(slot.wrapping_byte_add(size_of::<Slot<V>>().min(64) - 1));
-        };
-        batch.records.iter().take(LOOKAHEAD).for_each(load);
-        let mut records = batch.records.drain(..);
-        while let Some((mut key, hash, value)) = records.next() {
-            records.as_slice().get(LOOKAHEAD).map(load);
+        let size = slots.len();
+        for (mut key, hash, value) in batch.records.drain(..) {
             let mut at = home(hash, size);
             let is_long = key.tag() == LONG;
             loop {
