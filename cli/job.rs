@@ -10,6 +10,8 @@ use compute::runtime::JobState;
 use serde::Serialize;
 use wire::Timestamp;
 
+use crate::fs::printable as one_line;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -96,10 +98,6 @@ fn word(state: impl std::fmt::Debug) -> String {
     format!("{state:?}").to_lowercase()
 }
 
-fn one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n")
-}
-
 fn elapsed(from: Timestamp, to: Option<Timestamp>) -> String {
     format!("{:.1}s", to.unwrap_or_else(Timestamp::now).since(from).as_secs_f64())
 }
@@ -118,12 +116,12 @@ fn print_list(out: &mut impl Write, jobs: &[JobSummary]) -> Result<()> {
         row([
             job.id.to_string(),
             word(job.state),
-            one_line(&job.user),
+            one_line(&job.user).into(),
             local_time(job.submitted),
             elapsed(job.submitted, job.finished),
             format!("{}/{}", job.map_progress.done, job.maps),
             format!("{}/{}", job.reduce_progress.done, job.reduces),
-            one_line(&job.name),
+            one_line(&job.name).into(),
         ])?;
     }
     Ok(())

@@ -60,6 +60,8 @@ pub(super) enum Action {
     Kill(NodeId, AttemptId),
     /// Tell a node's reducers where these maps' output is. A later entry for a map replaces an earlier one.
     Announce(NodeId, JobId, Vec<(AttemptId, NodeId)>),
+    /// Take back all that the node was told of the job's map output, so that no new reducer reads an outdated one.
+    Retract(NodeId, JobId),
     /// Stop the job's attempts on the node and drop what it keeps for the job.
     Release(NodeId, JobId),
     Disconnect(NodeId),

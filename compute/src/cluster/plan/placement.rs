@@ -128,12 +128,12 @@ impl Job {
         self.nodes.get(&node).map_or(0, |presence| presence.slots[phase as usize])
     }
 
-    fn fits(&self, phase: Phase, id: NodeId, nodes: &Nodes) -> bool {
+    pub(super) fn fits(&self, phase: Phase, id: NodeId, nodes: &Nodes) -> bool {
         nodes.get(&id).is_some_and(|node| node.has_room(&self.demand) && self.slots_on(id, phase) < node.offer.cores)
     }
 
     /// A task returns to a node that it failed on only when it has failed on all that could run it.
-    fn may_run_on(&self, task: TaskId, id: NodeId, nodes: &Nodes) -> bool {
+    pub(super) fn may_run_on(&self, task: TaskId, id: NodeId, nodes: &Nodes) -> bool {
         let failed_on =
             |node: NodeId| self.task(task).in_state(AttemptState::Failed).any(|attempt| attempt.node == node);
         !failed_on(id) || nodes.iter().all(|(&other, node)| failed_on(other) || !node.suits(&self.demand))

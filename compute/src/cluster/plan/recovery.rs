@@ -4,7 +4,7 @@
 
 use wire::NodeId;
 
-use super::{Cause, Digest, Job, Planner, Time};
+use super::{Action, Cause, Digest, Job, Planner, Time};
 use crate::cluster::status::AttemptState;
 use crate::cluster::{AttemptId, JobId, TaskId};
 use crate::runtime::Phase;
@@ -21,7 +21,7 @@ impl Planner {
         let mut obsolete: Vec<AttemptId> = rivals.collect();
         if id.task.phase == Phase::Map && job.demand.reducers > 0 && job.add_output(now, id, node, digest) {
             obsolete.extend(&job.stage(Phase::Reduce).running);
-            job.start_reducing_again();
+            job.start_reducing_again(id, &mut self.actions);
         }
         obsolete.into_iter().for_each(|attempt| self.kill(now, attempt));
     }
@@ -85,15 +85,19 @@ impl Planner {
     pub(super) fn give_way(&mut self, now: Time, id: JobId) {
         let job = &self.jobs[&id];
         let maps = job.stage(Phase::Map);
-        if maps.queue.is_empty() {
+        let Some(index) = maps.queue.all().next().filter(|_| maps.running.is_empty()) else { return };
+        let usable = |id| {
+            job.fits(Phase::Map, id, &self.nodes)
+                && job.may_run_on(TaskId { phase: Phase::Map, index }, id, &self.nodes)
+        };
+        if job.stage(Phase::Reduce).running.is_empty() || self.nodes.keys().copied().any(usable) {
             return;
         }
-        // One reducer on each full node that runs none of the maps, up to the number of maps that wait.
+        // One reducer on each node, up to the number of maps that wait.
         let mut victims = std::collections::BTreeMap::new();
         for &reducer in &job.stage(Phase::Reduce).running {
             let attempt = job.attempt(reducer).expect("the attempt is running");
-            let full = !self.nodes[&attempt.node].has_room(&job.demand);
-            if !attempt.shuffled && full && job.nodes[&attempt.node].slots[Phase::Map as usize] == 0 {
+            if !attempt.shuffled {
                 victims.insert(attempt.node, reducer);
             }
         }
@@ -112,7 +116,11 @@ impl Job {
         self.task_mut(id.task).digest.replace(digest).is_some_and(|before| before != digest)
     }
 
-    fn start_reducing_again(&mut self) {
+    fn start_reducing_again(&mut self, rerun: AttemptId, actions: &mut Vec<Action>) {
+        self.outputs.retain(|&(map, _)| map.task != rerun.task || map == rerun);
+        for (&node, presence) in &mut self.nodes {
+            actions.extend((std::mem::take(&mut presence.announced) > 0).then_some(Action::Retract(node, self.id)));
+        }
         for index in 0..self.demand.reducers {
             let task = TaskId { phase: Phase::Reduce, index };
             if let Some(number) = self.task(task).winner {

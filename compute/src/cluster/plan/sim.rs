@@ -41,8 +41,11 @@ pub struct Sim {
     pub ended: BTreeMap<JobId, Result<Time, Cause>>,
     pub launches: usize,
     nodes: BTreeMap<NodeId, SimNode>,
+    /// Announcements arrive a step after the launches that they follow.
+    in_transit: Vec<Action>,
     reads: BTreeMap<AttemptId, BTreeMap<u32, u8>>,
     jobs: u32,
+    seed: u64,
 }
 
 pub fn offer(slots: u32) -> Offer {
@@ -66,8 +69,10 @@ impl Sim {
             ended: BTreeMap::new(),
             launches: 0,
             nodes: BTreeMap::new(),
+            in_transit: Vec::new(),
             reads: BTreeMap::new(),
             jobs: 0,
+            seed,
         };
         (0..nodes).for_each(|node| sim.start(NodeId(node)));
         sim
@@ -107,6 +112,7 @@ impl Sim {
     /// Starts a node, or restarts it with nothing.
     pub fn start(&mut self, node: NodeId) {
         self.nodes.insert(node, SimNode::default());
+        self.in_transit.retain(|action| !matches!(action, Action::Announce(to, ..) if *to == node));
         self.planner.observe(self.now, Event::Joined(node, Offer { rack: rack(node), ..self.offer.clone() }));
     }
 
@@ -122,10 +128,15 @@ impl Sim {
         self.nodes.get_mut(&node).unwrap().outputs.clear();
     }
 
+    /// Reports a node's outputs as out of reach, although they can still be read.
+    pub fn doubt_outputs(&mut self, node: NodeId) {
+        self.nodes[&node].outputs.keys().for_each(|&map| self.planner.observe(self.now, Event::Unfetchable(map)));
+    }
+
     pub fn run_until(&mut self, done: impl Fn(&Self) -> bool) {
         let deadline = self.now + Duration::from_secs(600);
         while !done(self) {
-            assert!(self.now < deadline, "no progress with seed {}", self.random.get_seed());
+            assert!(self.now < deadline, "no progress with seed {}", self.seed);
             self.step();
         }
     }
@@ -150,7 +161,9 @@ impl Sim {
         events.into_iter().for_each(|event| self.planner.observe(self.now, event));
         let actions = self.planner.plan(self.now);
         let took = began.elapsed();
-        actions.into_iter().for_each(|action| self.obey(action));
+        let (late, prompt): (Vec<_>, Vec<_>) =
+            actions.into_iter().partition(|action| matches!(action, Action::Announce(..)));
+        std::mem::replace(&mut self.in_transit, late).into_iter().chain(prompt).for_each(|action| self.obey(action));
         for node in self.nodes.values() {
             assert!(node.slots.len() <= self.offer.slots as usize, "a node runs more than it offered");
         }
@@ -221,6 +234,7 @@ impl Sim {
                 let entries = outputs.into_iter().map(|output| ((job, output.0.task.index), output));
                 self.nodes.get_mut(&node).unwrap().announced.extend(entries);
             }
+            Action::Retract(node, job) => self.nodes.get_mut(&node).unwrap().announced.retain(|key, _| key.0 != job),
             Action::Release(node, job) => {
                 self.stop(node, |id| id.job == job);
                 self.nodes.get_mut(&node).unwrap().outputs.retain(|id, _| id.job != job);
@@ -247,6 +261,10 @@ impl Sim {
         assert!(job.winners().all(|id| self.reads.contains_key(&id)));
         let reads: Vec<_> =
             job.winners().filter(|id| id.task.phase == Phase::Reduce).map(|id| &self.reads[&id]).collect();
-        assert!(reads.iter().all(|read| read.len() == job.demand.maps.len() && *read == reads[0]), "mixed map outputs");
+        assert!(
+            reads.iter().all(|read| read.len() == job.demand.maps.len() && *read == reads[0]),
+            "seed {}: mixed map outputs",
+            self.seed
+        );
     }
 }

@@ -24,7 +24,7 @@ fn count(sim: &Sim, job: JobId, wanted: impl Fn(&super::job::Attempt) -> bool) -
 
 #[test]
 fn jobs_are_exact_and_leave_nothing_behind_under_random_faults() {
-    for seed in 0..200 {
+    for seed in 0..300 {
         let mut sim = Sim::new(seed, 2 + seed % 4, offer(1 + seed as u32 % 3));
         sim.random_maps = seed % 2 == 0;
         sim.fails = |random, id| id.number < 2 && random.u8(..10) == 0;
@@ -34,10 +34,11 @@ fn jobs_are_exact_and_leave_nothing_behind_under_random_faults() {
         for _ in 0..8 {
             let (node, until) =
                 (NodeId(sim.random.u64(..2 + seed % 4)), sim.now + Duration::from_millis(sim.random.u64(..900)));
-            match sim.random.u8(..4) {
+            match sim.random.u8(..5) {
                 0 => sim.start(node),
                 1 => sim.wipe_outputs(node),
-                2 if node.0 > 0 => sim.pause(node, true),
+                2 => sim.doubt_outputs(node),
+                3 if node.0 > 0 => sim.pause(node, true),
                 _ => sim.pause(node, false),
             }
             sim.run_until(|sim| sim.now >= until);

@@ -54,6 +54,8 @@ pub enum Order {
     Kill(AttemptId),
     /// Where maps' output is: on the runner's own node if there is no address.
     Announce(JobId, Vec<(AttemptId, Option<Address>)>),
+    /// Takes back every announcement so far.
+    Retract(JobId),
     Release(JobId),
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, BufMut, BytesMut};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -75,18 +75,20 @@ pub fn output_path(scratch: &Path, map: AttemptId) -> PathBuf {
 pub fn channel<Out, In>(socket: std::os::unix::net::UnixStream) -> io::Result<(Outbox<Out>, Inbox<In>)> {
     socket.set_nonblocking(true)?;
     let (reader, writer) = UnixStream::from_std(socket)?.into_split();
-    Ok((Outbox(writer, PhantomData), Inbox(reader, BytesMut::new(), PhantomData)))
+    Ok((Outbox(writer, BytesMut::new(), PhantomData), Inbox(reader, BytesMut::new(), PhantomData)))
 }
 
 /// Dropping it shuts this direction of the socket down.
-pub struct Outbox<T>(OwnedWriteHalf, PhantomData<T>);
+pub struct Outbox<T>(OwnedWriteHalf, BytesMut, PhantomData<T>);
 
 impl<T: Serialize> Outbox<T> {
+    /// If this is cancelled, the rest of the message goes before the next.
     pub async fn send(&mut self, message: &T) -> io::Result<()> {
-        let mut frame = postcard::to_extend(message, vec![VERSION, 0, 0, 0, 0]).map_err(io::Error::other)?;
-        let length = (frame.len() - 5) as u32;
-        frame[1..5].copy_from_slice(&length.to_le_bytes());
-        self.0.write_all(&frame).await
+        let body = super::encode(message);
+        self.1.put_u8(VERSION);
+        self.1.put_u32_le(u32::try_from(body.len()).map_err(io::Error::other)?);
+        self.1.put(body);
+        self.0.write_all_buf(&mut self.1).await
     }
 }
 

@@ -32,7 +32,7 @@ use super::protocol::runners::{Attach, Order, PING_EVERY, Report};
 
 /// A scheduler that says nothing for this long is taken to have been replaced.
 const SILENCE_LIMIT: Duration = Duration::from_secs(4);
-const RECONNECT_AFTER: Duration = Duration::from_millis(20);
+const RECONNECT_AFTER: Duration = Duration::from_millis(50);
 const MAX_QUEUED_REPORTS: usize = 1024;
 
 /// The datanode that a runner lives in.
@@ -93,7 +93,6 @@ impl Runner {
 
     async fn follow_scheduler(self: Arc<Self>) -> Result<()> {
         let attach = Attach { node: self.host.node, address: self.host.address.clone(), offer: self.offer.clone() };
-        let mut pause = RECONNECT_AFTER;
         loop {
             match self.client.namenodes().open(&attach).await {
                 Ok(((), sender, receiver)) => {
@@ -101,12 +100,10 @@ impl Runner {
                     let Err(error) = tokio::try_join!(self.take_orders(receiver, reports), send_reports(sender, queue));
                     tracing::info!(%error, "lost the scheduler, and dropped its tasks");
                     std::mem::take(&mut *self.jobs.lock()).into_values().for_each(|job| job.release());
-                    pause = RECONNECT_AFTER;
                 }
                 Err(error) => tracing::debug!(%error, "cannot reach the scheduler"),
             }
-            tokio::time::sleep(pause).await;
-            pause = PING_EVERY.min(pause * 3 / 2);
+            tokio::time::sleep(RECONNECT_AFTER).await;
         }
     }
 
@@ -123,6 +120,7 @@ impl Runner {
                 Order::Launch(job, batch) => jobs.get(&job).map_or((), |job| job.launch(batch)),
                 Order::Kill(id) => jobs.get(&id.job).map_or((), |job| job.kill(id)),
                 Order::Announce(job, outputs) => jobs.get(&job).map_or((), |job| job.announce(&outputs)),
+                Order::Retract(job) => jobs.get(&job).map_or((), |job| job.announced.send_modify(Vec::clear)),
                 Order::Release(job) => jobs.remove(&job).map_or((), |job| job.release()),
             }
         }

@@ -47,8 +47,8 @@ async fn list_segments(
         }
         Some((segments, bytes))
     };
-    let listed = tokio::task::spawn_blocking(move || call.maps.into_iter().map(list).collect::<Vec<_>>());
-    for output in listed.await.map_err(io::Error::from)? {
+    let listed = wire::blocking(move || Ok(call.maps.into_iter().map(list).collect::<Vec<_>>()));
+    for output in listed.await? {
         let (segments, bytes) = output.unzip();
         sender.send(&segments).await?;
         send_all(&mut sender, bytes.unwrap_or_default()).await?;
@@ -67,7 +67,7 @@ async fn read_output(
     if call.range.end.saturating_sub(call.range.start) > MAX_READ {
         return Err(Error::Invalid("too much map output was asked for at once".to_owned()));
     }
-    let bytes = tokio::task::spawn_blocking(move || read(&path, call.range)).await.map_err(io::Error::from)??;
+    let bytes = wire::blocking(move || Ok(read(&path, call.range)?)).await?;
     send_all(&mut sender, bytes).await
 }
 

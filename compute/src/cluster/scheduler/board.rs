@@ -232,6 +232,7 @@ impl Board {
                 };
                 (node, Order::Announce(job, outputs.into_iter().filter_map(locate).collect()))
             }
+            Action::Retract(node, job) => (node, Order::Retract(job)),
             Action::Release(node, job) => {
                 self.links.get_mut(&node)?.hosted.take(&job)?;
                 (node, Order::Release(job))

@@ -8,6 +8,7 @@ use wire::namenode::User;
 use wire::{Caller, Error, FilePath, NodeId, Receiver, Result, Role, Router, Sender};
 
 use super::board::Verdict;
+use super::history::History;
 use super::{Scheduler, Term, lifecycle, store, workspace};
 use crate::cluster::protocol::jobs::{GetJob, GetLog, KillJob, ListAttempts, ListJobs, OpenShelf, Submit};
 use crate::cluster::protocol::runners::{Attach, Order, PING_EVERY, Report};
@@ -47,6 +48,16 @@ impl Term {
         let user = self.user(caller).await?;
         let owns = self.board.lock().entry(job)?.stored.status.summary.user == user.name;
         if owns || user.admin { Ok(user) } else { Err(denied(&user.name, format!("{action} {job}"))) }
+    }
+
+    async fn recall(&self, job: JobId) -> Result<Arc<History>> {
+        if let Some((_, history)) = self.recalled.lock().clone().filter(|(id, _)| *id == job) {
+            return Ok(history);
+        }
+        let history = Arc::new(store::load_history(&self.client, job).await?);
+        // A job that has not started has no history yet, and will have one.
+        *self.recalled.lock() = (!history.attempts.is_empty()).then(|| (job, history.clone()));
+        Ok(history)
     }
 
     /// The job's status once it has ended, or after `patience`.
@@ -109,7 +120,7 @@ async fn list_attempts(
     let in_memory = term.board.lock().details(job).map(|(plan, ledger)| ledger.attempts(plan));
     let attempts = match in_memory {
         Some(attempts) => attempts,
-        None => store::load_history(&term.client, job).await?.attempts,
+        None => term.recall(job).await?.attempts.clone(),
     };
     sender.send(&()).await?;
     send_large(&mut sender, encode(&attempts)).await
@@ -121,7 +132,7 @@ async fn get_log(scheduler: Scheduler, caller: Caller, GetLog(id): GetLog) -> Re
     let in_memory = term.board.lock().details(id.job).map(|(_, ledger)| ledger.log(id).to_owned());
     match in_memory {
         Some(log) => Ok(log),
-        None => Ok(store::load_history(&term.client, id.job).await?.logs.remove(&id).unwrap_or_default()),
+        None => Ok(term.recall(id.job).await?.logs.get(&id).cloned().unwrap_or_default()),
     }
 }
 

@@ -15,12 +15,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use client::Client;
+use futures_util::TryFutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use wire::{Epoch, Error, Result, Router};
 
 use self::board::Board;
+use self::history::History;
+use super::JobId;
 
 const TICK: Duration = Duration::from_millis(50);
 const IDLE_TICK: Duration = Duration::from_millis(500);
@@ -42,6 +45,8 @@ struct Term {
     /// Tells the planning loop that something has happened.
     changed: Notify,
     over: CancellationToken,
+    /// The finished job that was last looked at, since its logs are asked for one by one.
+    recalled: Mutex<Option<(JobId, Arc<History>)>>,
 }
 
 impl Scheduler {
@@ -88,15 +93,17 @@ impl Scheduler {
 impl Term {
     /// Returns only if the stored jobs cannot be taken up.
     async fn lead(client: Client, over: CancellationToken, current: &watch::Sender<Option<Arc<Term>>>) -> Error {
-        let jobs = match workspace::reset(&client).await.map(|()| store::load_jobs(&client)) {
-            Ok(loading) => loading.await,
-            Err(error) => Err(error),
-        };
-        let (board, unfinished) = match jobs {
+        let (board, unfinished) = match workspace::reset(&client).and_then(|()| store::load_jobs(&client)).await {
             Ok(jobs) => Board::new(jobs),
             Err(error) => return error,
         };
-        let term = Arc::new(Self { client, board: Mutex::new(board), changed: Notify::new(), over });
+        let term = Arc::new(Self {
+            client,
+            board: Mutex::new(board),
+            changed: Notify::new(),
+            over,
+            recalled: Mutex::default(),
+        });
         for job in unfinished {
             term.spawn(lifecycle::resume(term.clone(), job));
         }

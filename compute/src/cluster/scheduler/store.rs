@@ -115,10 +115,10 @@ pub async fn save_history(client: &Client, job: JobId, mut history: History) -> 
         let json = serde_json::to_vec(&history).expect("a history has only text for keys");
         match zstd::encode_all(&json[..], 1) {
             Ok(compressed) if compressed.len() > MAX_HISTORY => history.thin(),
-            result => return result,
+            result => return Ok(result?),
         }
     };
-    let compressed = tokio::task::spawn_blocking(compress).await.map_err(std::io::Error::from)??;
+    let compressed = wire::blocking(compress).await?;
     client.put_record(&history_key(job), versioned(&compressed)).await
 }
 
