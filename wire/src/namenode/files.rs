@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PutRecord, mutation};
+use super::{PutRecord, User, mutation};
 use crate::{Address, BlockId, Capability, FilePath, Generation, NodeId, Timestamp, call};
 
 pub const DEFAULT_BLOCK_SIZE: u64 = 128 << 20;
@@ -154,6 +154,8 @@ pub struct Rename {
     pub overwrite: bool,
     /// Stored if and only if the rename happens.
     pub record: Option<PutRecord>,
+    /// Lets an admin rename with only this user's permissions.
+    pub on_behalf_of: Option<User>,
 }
 mutation!("file.rename": Rename => ());
 

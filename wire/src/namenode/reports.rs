@@ -46,6 +46,8 @@ pub struct Mark {
 pub struct Heartbeat {
     pub node: NodeId,
     pub session: u64,
+    /// Counts from 0 in each session, so that a repeat, whose first reply was lost, ends the session.
+    pub sequence: u64,
     pub usage: Usage,
     pub report: Report,
 }
@@ -69,7 +71,7 @@ pub struct Report {
     pub changed: Vec<Replica>,
     /// Replicas that were lost since then, and those named in a delete order that the node no longer has.
     pub gone: Vec<BlockId>,
-    /// Copy orders that ended without a new replica.
+    /// Copy and verify orders that ended without an outcome.
     pub failed_copies: Vec<BlockId>,
     pub page: Option<ReportPage>,
 }
@@ -94,6 +96,9 @@ pub enum Order {
     /// heartbeat or registration, even if the unlink comes later: a new leader must never count on it.
     Delete { block: BlockId, generation: Generation },
     /// Fetch the block from one of these nodes, verify it and make it durable. Only then does it replace a
-    /// damaged, older or shorter replica here. It never replaces a good one, or one that is being written.
+    /// damaged, older or shorter replica here. It never replaces one that is being written, and treats a good
+    /// one as [`Verify`](Self::Verify) does.
     Copy { block: Block, from: Vec<NodeLocation>, capability: Capability },
+    /// Read the whole replica, then report it as changed, damaged or not. Its twins are trimmed only after that.
+    Verify(BlockId),
 }
