@@ -11,6 +11,8 @@ mod read;
 mod scrub;
 mod settings;
 mod store;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use node::{Datanode, Stats};

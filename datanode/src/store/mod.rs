@@ -12,7 +12,7 @@ mod names;
 mod pack;
 mod reader;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod upkeep;
 mod volume;
 mod writer;

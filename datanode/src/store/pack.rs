@@ -46,6 +46,8 @@ struct Occupancy {
     live: u64,
     /// Whether a batch is being appended to it.
     busy: bool,
+    /// Whether it has a live record that is too damaged to find, which no compaction will move.
+    stuck: bool,
 }
 
 struct Active {
@@ -75,12 +77,19 @@ impl Packs {
         let file = self.dir.open(Name::Pack(number), Open::Read)?;
         file.sync()?;
         let records = self.records(number)?;
-        let live = records.iter().map(|(_, record)| Record::size(record.block.length)).sum();
-        state.packs.insert(number, Occupancy { size: file.length()?, live, busy: false });
+        let live = total_size(&records);
+        state.packs.insert(number, Occupancy { size: file.length()?, live, ..Occupancy::default() });
         Ok(records)
     }
 
-    pub fn records(&self, pack: u32) -> io::Result<Vec<(Slot, Record)>> {
+    /// The records to move out of a sparse pack.
+    pub fn survivors(&self, pack: u32) -> io::Result<Vec<(Slot, Record)>> {
+        let records = self.records(pack)?;
+        self.state.lock().packs.entry(pack).and_modify(|own| own.stuck = total_size(&records) < own.live);
+        Ok(records)
+    }
+
+    fn records(&self, pack: u32) -> io::Result<Vec<(Slot, Record)>> {
         let records = live_records(self.dir.open(Name::Pack(pack), Open::Read)?.read_all()?.into());
         Ok(records.map(|(position, record)| (Slot { pack, position: position as u32 }, record)).collect())
     }
@@ -175,7 +184,7 @@ impl Packs {
 
     /// The packs that are mostly deleted records, and worth compacting.
     pub fn sparse(&self) -> Vec<u32> {
-        self.seal(|occupancy| occupancy.live > 0 && occupancy.live < occupancy.size / 2)
+        self.seal(|occupancy| !occupancy.stuck && (1..occupancy.size / 2).contains(&occupancy.live))
     }
 
     /// The packs that `chosen` picks, to which nothing will be appended from now on.
@@ -186,4 +195,8 @@ impl Packs {
         state.active.take_if(|active| packs.contains(&active.number));
         packs
     }
+}
+
+fn total_size(records: &[(Slot, Record)]) -> u64 {
+    records.iter().map(|(_, record)| Record::size(record.block.length)).sum()
 }

@@ -46,7 +46,7 @@ impl Store {
             let entry = self.index().get(record.block.id)?;
             (entry.volume == volume && entry.slot == Some(slot)).then_some((entry, record))
         };
-        let (entries, records): (Vec<_>, Vec<_>) = packs.records(pack)?.into_iter().filter_map(indexed).unzip();
+        let (entries, records): (Vec<_>, Vec<_>) = packs.survivors(pack)?.into_iter().filter_map(indexed).unzip();
         if records.is_empty() {
             return Ok(());
         }
@@ -104,17 +104,19 @@ impl Store {
     /// Marks the replicas whose files have vanished, and makes an emptied directory usable again.
     pub fn rescan(&self) {
         for (number, volume) in (0..).zip(&self.volumes) {
-            if let Err(error) = self.stamp(volume, self.cluster()).and_then(|()| self.rescan_volume(number)) {
+            let listing = self.stamp(volume, self.cluster()).and_then(|()| {
+                let dir = &volume.dir;
+                dir.disk.create_dir(&dir.path).and_then(|()| dir.list()).map_err(|error| volume.explain(&error))
+            });
+            if let Err(error) = &listing {
                 volume.note_failure();
                 tracing::warn!(%error, "could not rescan a data directory");
             }
+            self.mark_lost(number, &listing.unwrap_or_default().into_iter().collect());
         }
     }
 
-    fn rescan_volume(&self, number: u16) -> wire::Result<()> {
-        let dir = &self.volume(number).dir;
-        let listing = dir.disk.create_dir(&dir.path).and_then(|()| dir.list());
-        let present: HashSet<Name> = listing.map_err(|error| self.failed(number, &error))?.into_iter().collect();
+    fn mark_lost(&self, number: u16, present: &HashSet<Name>) {
         let is_listed = |entry: &Entry| present.contains(&Name::data(entry)) && present.contains(&Name::hashes(entry));
         for entry in self.entries().filter(|entry| entry.volume == number && !entry.damaged && !is_listed(entry)) {
             // It may only be newer than the listing.
@@ -122,7 +124,6 @@ impl Store {
                 self.set_damaged(&entry, true);
             }
         }
-        Ok(())
     }
 
     /// The replicas in order of id, without holding the index for long.
