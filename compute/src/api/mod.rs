@@ -8,9 +8,9 @@ mod partition;
 mod program;
 mod sample;
 mod stages;
-mod values;
 #[cfg(test)]
 mod tests;
+mod values;
 
 pub use builder::{Job, Mapped, Reduced};
 pub use emitter::Emitter;

@@ -17,7 +17,8 @@ fn a_job_keeps_the_standard_counters() {
     assert_eq!(output.lines(), ["a\t2", "b\t1"]);
     let ids = [counter::MAP_INPUT_RECORDS, counter::MAP_OUTPUT_RECORDS, counter::COMBINE_OUTPUT_RECORDS];
     assert_eq!(ids.map(|id| output.counters.get(id)), [3, 3, 2]);
-    let ids = [counter::REDUCE_INPUT_GROUPS, counter::REDUCE_OUTPUT_RECORDS, counter::BYTES_READ, counter::BYTES_WRITTEN];
+    let ids =
+        [counter::REDUCE_INPUT_GROUPS, counter::REDUCE_OUTPUT_RECORDS, counter::BYTES_READ, counter::BYTES_WRITTEN];
     assert_eq!(ids.map(|id| output.counters.get(id)), [2, 2, 8, 8]);
 }
 
@@ -50,7 +51,9 @@ fn a_map_only_job_writes_a_part_for_each_split() {
 
 #[test]
 fn a_regex_mapper_emits_its_group() {
-    let job = TestJob::new(|_| Ok(Job::map(Lines, RegexMatches::new(r"(\w)=\d")?.group(1)?).reduce(Sum).write(SequenceOutput)));
+    let job = TestJob::new(|_| {
+        Ok(Job::map(Lines, RegexMatches::new(r"(\w)=\d")?.group(1)?).reduce(Sum).write(SequenceOutput))
+    });
     assert_eq!(job.input("a=1 b=x a=2\né=3").run().unwrap().lines(), ["a\t2", "é\t1"]);
 }
 
@@ -90,7 +93,8 @@ impl Combiner<String> for Hooked {
 
 #[test]
 fn hooks_see_settings_shipped_files_and_counters() {
-    let hooked = |_: &_| Ok(Job::map(Lines, Hooked::default()).combine(Hooked::default()).reduce(Identity).write(TextOutput));
+    let hooked =
+        |_: &_| Ok(Job::map(Lines, Hooked::default()).combine(Hooked::default()).reduce(Identity).write(TextOutput));
     let job = || TestJob::new(hooked).input("a\nb").input("c").set("glue", "+");
     let output = job().ship("suffix", "!").run().unwrap();
     assert_eq!(output.lines(), ["lines\ta+b+!", "lines\tc+!"]);
@@ -118,7 +122,8 @@ fn a_value_that_cannot_be_read_fails_a_reducer_that_ignores_it() {
     }
     let job = TestJob::new(|_| {
         let mapper = |_: &u64, _: &str, out: &mut Emitter<(), Undecodable>| out.emit((), Undecodable::Number(1));
-        let count = |_: &(), values: Values<(), Undecodable>, out: &mut Emitter<(), usize>| out.emit((), values.count());
+        let count =
+            |_: &(), values: Values<(), Undecodable>, out: &mut Emitter<(), usize>| out.emit((), values.count());
         Ok(Job::map(Lines, mapper).reduce(count).write(TextOutput))
     });
     assert!(failure(job.input("x")).contains("untagged"));
@@ -145,7 +150,10 @@ fn jobs_that_could_not_be_right_are_refused() {
         (|_| Ok(lines().reduce(Identity).reducers(1).write(TextOutput)), "not 2"),
         (|_| Ok(lines().and_map(Lines, Identity).reduce(Identity).write(TextOutput)), "takes 2 inputs"),
         (|_| Ok(lines().group_by(|_| 0).partition_by_range().reduce(Identity).write(TextOutput)), "inside a group"),
-        (|_| Ok(Job::map(SequenceInput::<str, str>::default(), Identity).reduce(Identity).write(TextOutput)), "not a Seq"),
+        (
+            |_| Ok(Job::map(SequenceInput::<str, str>::default(), Identity).reduce(Identity).write(TextOutput)),
+            "not a Seq",
+        ),
     ];
     for (define, expected) in cases {
         let message = failure(TestJob::new(define).input("x").set(setting::REDUCES, 2));

@@ -3,10 +3,10 @@
 mod decode;
 mod encode;
 mod in_files;
-mod text;
-mod walk;
 #[cfg(test)]
 mod tests;
+mod text;
+mod walk;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;

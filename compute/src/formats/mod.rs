@@ -10,9 +10,9 @@ mod output;
 mod print;
 pub mod sequence;
 mod splits;
-mod writable;
 #[cfg(test)]
 mod tests;
+mod writable;
 
 pub use codec::Codec;
 pub use input::{Input, RecordReader, open_split};

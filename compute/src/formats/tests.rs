@@ -123,7 +123,9 @@ proptest! {
 
 #[test]
 fn variable_length_integers_have_hadoops_bytes() {
-    for (number, expected) in [(-112, &[0x90][..]), (128, &[0x8f, 0x80]), (300, &[0x8e, 1, 0x2c]), (-113, &[0x87, 0x70])] {
+    for (number, expected) in
+        [(-112, &[0x90][..]), (128, &[0x8f, 0x80]), (300, &[0x8e, 1, 0x2c]), (-113, &[0x87, 0x70])]
+    {
         let mut bytes = Vec::new();
         write_vint(number, &mut bytes);
         assert_eq!(bytes, expected);
@@ -194,7 +196,8 @@ fn output_in_every_format_and_codec_prints_as_it_was_written() {
     let formats = [(Output::Text, "NONE"), (Output::Sequence, "RECORD"), (Output::Sequence, "BLOCK")];
     for (codec, (format, mode)) in Codec::ALL.into_iter().flat_map(|codec| formats.map(|format| (codec, format))) {
         let storage = MemoryStorage::with_file("/in", b"", 3);
-        let settings = [(setting::COMPRESS, "true"), (setting::COMPRESS_CODEC, codec.class()), (setting::COMPRESS_TYPE, mode)];
+        let settings =
+            [(setting::COMPRESS, "true"), (setting::COMPRESS_CODEC, codec.class()), (setting::COMPRESS_TYPE, mode)];
         let (task, _dir) = task(storage.clone(), 0, &settings);
         let mut part = format.create(&task, (Writable::Long, Writable::Bytes)).unwrap();
         part.put(&(-7_i64).to_be_bytes(), b"ab").unwrap();
@@ -208,8 +211,11 @@ fn output_in_every_format_and_codec_prints_as_it_was_written() {
 
 #[test]
 fn lazy_output_leaves_out_an_empty_part() {
-    for (format, lazy) in [Output::Text, Output::Sequence].into_iter().flat_map(|format| [(format, true), (format, false)]) {
-        let (task, _dir) = task(MemoryStorage::with_file("/in", b"", 1), 0, &[(setting::LAZY_OUTPUT, &lazy.to_string())]);
+    for (format, lazy) in
+        [Output::Text, Output::Sequence].into_iter().flat_map(|format| [(format, true), (format, false)])
+    {
+        let (task, _dir) =
+            task(MemoryStorage::with_file("/in", b"", 1), 0, &[(setting::LAZY_OUTPUT, &lazy.to_string())]);
         format.create(&task, (Writable::Text, Writable::Text)).unwrap().finish().unwrap();
         assert_eq!(task.storage.list("/out").unwrap().is_empty(), lazy);
     }

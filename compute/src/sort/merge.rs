@@ -179,12 +179,19 @@ impl Merge {
 /// Orders two ranks: the winner, then the loser.
 #[inline(always)]
 fn play(runs: &[Run], a: u128, b: u128) -> (u128, u128) {
-    let mut a_wins = a < b;
     if (a ^ b) >> 16 == 0 && (a >> 16) as u8 as usize == PREFIX_BYTES + 1 {
-        let rest = |rank: u128| &runs[rank as u16 as usize].key()[PREFIX_BYTES..];
-        a_wins = rest(a).cmp(rest(b)).then(a.cmp(&b)).is_lt();
+        return if wins_past_prefix(runs, a, b) { (a, b) } else { (b, a) };
     }
-    (std::hint::select_unpredictable(a_wins, a, b), std::hint::select_unpredictable(a_wins, b, a))
+    // The compiler keeps a choice free of branches only if it is between single registers.
+    let half = |shift: u32| std::hint::select_unpredictable(a < b, (a >> shift) as u64, (b >> shift) as u64);
+    let winner = u128::from(half(64)) << 64 | u128::from(half(0));
+    (winner, winner ^ a ^ b)
+}
+
+#[inline(never)]
+fn wins_past_prefix(runs: &[Run], a: u128, b: u128) -> bool {
+    let rest = |rank: u128| &runs[rank as u16 as usize].key()[PREFIX_BYTES..];
+    rest(a).cmp(rest(b)).then(a.cmp(&b)).is_lt()
 }
 
 impl Records for Merge {

@@ -31,7 +31,10 @@ fn sort(task: &Task, records: &[Record]) -> Vec<Segment> {
 
 fn merge(task: &Task, segments: &[Segment], partition: u32) -> Result<Merge> {
     let mine = segments.iter().rev().filter(|segment| segment.partition == partition);
-    Merge::for_reduce(task, mine.map(|segment| SegmentSource::local(7, segment.clone(), task.map_output_path())).collect())
+    Merge::for_reduce(
+        task,
+        mine.map(|segment| SegmentSource::local(7, segment.clone(), task.map_output_path())).collect(),
+    )
 }
 
 /// Every partition in turn.
@@ -134,7 +137,8 @@ fn a_map_that_runs_again_gives_the_same_segments() {
 #[test]
 fn records_larger_than_every_buffer_pass_through_several_merges() {
     let (task, dir) = task(TINY);
-    let records: Vec<Record> = (0..40_u8).map(|n| (vec![!n; 3], vec![n; if n == 9 { 3 << 20 } else { 70_000 }])).collect();
+    let records: Vec<Record> =
+        (0..40_u8).map(|n| (vec![!n; 3], vec![n; if n == 9 { 3 << 20 } else { 70_000 }])).collect();
     assert!(reduce(&task, &sort(&task, &records)).unwrap() == sorted(records));
     assert_eq!(dir.path().read_dir().unwrap().count(), 1, "only the map's output is left");
 }
