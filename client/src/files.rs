@@ -81,7 +81,8 @@ impl Client {
 
     /// Gives `from` exactly the name `to`, which must be free.
     pub async fn rename(&self, from: &FilePath, to: &FilePath) -> Result<()> {
-        self.change(Rename { from: from.clone(), to: to.clone(), overwrite: false, record: None, on_behalf_of: None }).await
+        self.change(Rename { from: from.clone(), to: to.clone(), overwrite: false, record: None, on_behalf_of: None })
+            .await
     }
 
     /// Deletes for good. [`Client::trash`] keeps files for a while.

@@ -9,13 +9,13 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use wire::data::{BlockStream, ReadBlock, VerifyReplica};
 use wire::namenode::{Block, NodeLocation};
-use wire::{Capability, Error, Peer, Result, Role};
+use wire::{BlockId, Capability, Error, Peer, Result, Role};
 
-use crate::Settings;
 use crate::claims::superseded;
 use crate::node::Node;
 use crate::pace::Pace;
 use crate::write::Writing;
+use crate::{Settings, scrub};
 
 const COPIES_AT_ONCE: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -31,25 +31,43 @@ impl Copier {
     }
 }
 
-/// Carries out a copy order, and has the namenode told how it went.
+/// Carries out a copy order.
 pub(crate) async fn obey(node: Arc<Node>, block: Block, from: Vec<NodeLocation>, capability: Capability) {
+    let fetch = Fetch { block, from: &from, capability, pace: Some(&node.copier.pace) };
+    carry_out(&node, block.id, copy(&node, fetch)).await;
+}
+
+/// Carries out a verify order.
+pub(crate) async fn vouch(node: Arc<Node>, block: BlockId) {
+    carry_out(&node, block, verify_and_report(&node, block)).await;
+}
+
+async fn carry_out(node: &Node, block: BlockId, order: impl Future<Output = Result<()>>) {
     let _slot = node.copier.slots.acquire().await;
-    if let Err(error) = copy(&node, Fetch { block, from: &from, capability, pace: Some(&node.copier.pace) }).await {
-        tracing::warn!(block = %block.id, %error, "a copy failed");
-        node.failed_copies.lock().push(block.id);
+    if let Err(error) = order.await {
+        tracing::warn!(%block, %error, "an order failed");
+        node.failed_copies.lock().push(block);
     }
     node.news.notify_one();
+}
+
+async fn verify_and_report(node: &Node, block: BlockId) -> Result<()> {
+    let before = node.store.index().get(block);
+    scrub::verify(node, block, Some(&node.copier.pace)).await?;
+    let mut index = node.store.index();
+    if before.is_some_and(|before| index.current(&before).is_none()) {
+        return Err(Error::NotReady(format!("{block} changed while it was being verified")));
+    }
+    index.touch(block);
+    Ok(())
 }
 
 async fn copy(node: &Node, fetch: Fetch<'_>) -> Result<()> {
     let block = fetch.block;
     let claim = node.claims.acquire(block.id, None).await?;
-    {
-        let mut index = node.store.index();
-        if index.get(block.id).is_some_and(|entry| entry.holds(block) && !entry.damaged) {
-            index.touch(block.id);
-            return Ok(());
-        }
+    if node.store.index().get(block.id).is_some_and(|entry| entry.holds(block) && !entry.damaged) {
+        drop(claim);
+        return verify_and_report(node, block.id).await;
     }
     let evicted = claim.evicted.clone();
     let writing = Writing::new(node.store.create(block.id, block.generation), claim);

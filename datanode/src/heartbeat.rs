@@ -34,7 +34,7 @@ pub(crate) async fn run(node: &Arc<Node>, location: NodeLocation) -> Result<()> 
 async fn session(node: &Arc<Node>, location: &NodeLocation, newest: &mut Epoch) -> Result<Infallible> {
     let Registration { session, heartbeat_every, .. } = register(node, location, newest).await?;
     node.store.index().start_full_report();
-    let mut page = Some(BlockId(0));
+    let (mut page, mut sequence) = (Some(BlockId(0)), 0);
     loop {
         // Taken first, so that a failed copy is never reported before what it did to the index.
         let failed_copies = std::mem::take(&mut *node.failed_copies.lock());
@@ -42,8 +42,9 @@ async fn session(node: &Arc<Node>, location: &NodeLocation, newest: &mut Epoch) 
         report.failed_copies = failed_copies;
         page = report.page.as_ref().and_then(|page| page.range.end().0.checked_add(1)).map(BlockId);
 
-        let heartbeat = Heartbeat { node: location.id, session, usage: node.store.usage(), report };
+        let heartbeat = Heartbeat { node: location.id, session, sequence, usage: node.store.usage(), report };
         let orders = node.namenodes.call(&heartbeat).await?;
+        sequence += 1;
         let is_idle = orders.is_empty() && page.is_none() && !node.store.index().has_backlog();
         orders.into_iter().for_each(|order| obey(node, order));
         if is_idle {
@@ -72,6 +73,7 @@ async fn register(node: &Node, location: &NodeLocation, newest: &mut Epoch) -> R
 fn obey(node: &Arc<Node>, order: Order) {
     match order {
         Order::Delete { block, generation } => node.store.delete(block, generation),
+        Order::Verify(block) => drop(tokio::spawn(copy::vouch(node.clone(), block))),
         Order::Copy { block, from, capability } => {
             drop(tokio::spawn(copy::obey(node.clone(), block, from, capability)))
         }

@@ -101,7 +101,7 @@ async fn scrub(node: &Node, pace: &Pace) -> Result<()> {
     }
 }
 
-async fn verify(node: &Node, block: BlockId, pace: Option<&Pace>) -> Result<()> {
+pub(crate) async fn verify(node: &Node, block: BlockId, pace: Option<&Pace>) -> Result<()> {
     let Some(entry) = node.store.index().get(block).filter(|entry| entry.block.length > 0) else { return Ok(()) };
     let mut intact = true;
     for range in packet_ranges(0..entry.block.length, entry.block.length) {

@@ -95,6 +95,12 @@ impl Index {
         Some(entry)
     }
 
+    /// Points an entry at the new place of its record, unless it has changed. The namenode need not know.
+    pub fn relocate(&mut self, entry: &Entry, slot: Slot) -> bool {
+        let current = self.entries.get_mut(&entry.block.id).filter(|current| current.is_same(entry));
+        current.map(|current| current.slot = Some(slot)).is_some()
+    }
+
     /// Has the next report say how the block stands, changed or not.
     pub fn touch(&mut self, block: BlockId) {
         self.mark.changes += 1;

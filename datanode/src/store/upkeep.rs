@@ -52,13 +52,10 @@ impl Store {
         }
         let mut slot = packs.append(records)?;
         for old in entries {
-            let moved = {
-                let mut index = self.index();
-                index.current(&old).and_then(|current| index.insert(Entry { slot: Some(slot), ..current }))
-            };
+            let moved = self.index().relocate(&old, slot);
             match moved {
-                Some(_) => packs.vacate(pack, old.block.length),
-                None => packs.release(slot, old.block.length),
+                true => packs.vacate(pack, old.block.length),
+                false => packs.release(slot, old.block.length),
             }
             slot.position += Record::size(old.block.length) as u32;
         }

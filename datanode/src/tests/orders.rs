@@ -70,6 +70,20 @@ async fn the_scrubber_finds_damage_that_nobody_reads_and_repair_replaces_it() {
 }
 
 #[tokio::test]
+async fn a_verify_order_is_answered_with_what_is_on_the_disk() {
+    let rig = Rig::new();
+    let [a] = &rig.members().await;
+    put(&a.store, 1, LARGE).unwrap();
+    wait_until(|| rig.reported(a).is_some()).await;
+    for damaged in [false, true] {
+        rig.session(a, |session| (session.replicas, session.orders) = (BTreeMap::new(), vec![Order::Verify(BLOCK)]));
+        wait_until(|| rig.reported(a).is_some()).await;
+        assert_eq!(rig.reported(a).unwrap().damaged, damaged);
+        damage(a, LARGE - 1);
+    }
+}
+
+#[tokio::test]
 async fn deletes_are_obeyed_and_heartbeats_go_on_while_the_disk_hangs() {
     let rig = Rig::new();
     let [a] = &rig.members().await;
