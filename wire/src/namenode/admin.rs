@@ -151,7 +151,7 @@ pub struct ReadBackup {
     pub fresh: bool,
     pub unless: Option<String>,
 }
-call!("cluster.read_backup": ReadBackup => ());
+call!("cluster.read_backup": ReadBackup => BackupHeader, deadline = Duration::from_secs(300));
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct BackupHeader {

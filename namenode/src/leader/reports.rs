@@ -1,0 +1,189 @@
+//! Learns where replicas are, from datanodes' reports and from writers' receipts.
+//!
+//! The two travel by different routes and can overtake each other. Both carry the datanode's mark, and the
+//! older never undoes the newer.
+
+use std::time::Duration;
+
+use wire::namenode::{
+    Heartbeat, Liveness, Mark, Order, Register, Registration, Replica, Report, ReportPage, Service, StoredBlock,
+};
+use wire::{BlockId, Error, NodeId, Result};
+
+use super::nodes::{NodeIndex, Session};
+use super::replicas::Condition;
+use super::{Leader, Leading};
+use crate::namespace::Command;
+
+impl Leading<'_> {
+    /// Checks a registration, and returns the command that must be applied first if the node is new or has moved.
+    pub fn admit(&self, name: &str, Register { node, cluster }: &Register) -> Result<Option<Command>> {
+        let namenode = self.namespace.cluster();
+        if let Some(datanode) = cluster.filter(|cluster| *cluster != namenode) {
+            return Err(Error::WrongCluster { datanode, namenode });
+        }
+        match self.namespace.known_node(node.id) {
+            Some(known) if known.name != name && self.is_live(node.id) => {
+                Err(Error::Invalid(format!("datanode {} is running as {}; stop that one first", node.id, known.name)))
+            }
+            Some(known) if known.name == name && known.location == *node => Ok(None),
+            None if self.leader.nodes.is_full() => Err(Error::Invalid("the cluster has too many datanodes".to_owned())),
+            _ => Ok(Some(Command::NoteNode { name: name.to_owned(), location: node.clone() })),
+        }
+    }
+
+    pub(super) fn is_live(&self, id: NodeId) -> bool {
+        self.leader.nodes.find(id).is_some_and(|node| self.leader.nodes[node].liveness == Liveness::Live)
+    }
+
+    pub fn register(&mut self, id: NodeId) -> Result<Registration> {
+        let leader = &mut *self.leader;
+        let index = leader.nodes.find(id).ok_or(Error::Unregistered)?;
+        // Whoever had this address before has lost its disk or moved, and needs no waiting for.
+        for other in leader.nodes.indexes().filter(|other| *other != index) {
+            if leader.nodes[other].location.address == leader.nodes[index].location.address {
+                leader.nodes[other].die();
+                leader.cancel_tasks_of(other);
+                leader.review_node(other);
+            }
+        }
+        leader.cancel_tasks_of(index);
+        let session = leader.random.u64(..);
+        let node = &mut leader.nodes[index];
+        node.end_session();
+        node.session = Some(Session { id: session, next_sequence: 0, reported: false });
+        node.last_heard = leader.clock;
+        if node.liveness == Liveness::Dead {
+            node.liveness = Liveness::Stale;
+        }
+        Ok(Registration {
+            cluster: self.namespace.cluster(),
+            epoch: leader.epoch,
+            session,
+            key: *self.namespace.key(),
+            heartbeat_every: Duration::from_millis(leader.settings.heartbeat_ms),
+        })
+    }
+
+    pub fn heartbeat(&mut self, heartbeat: Heartbeat) -> Result<Vec<Order>> {
+        let index = self.leader.nodes.find(heartbeat.node).ok_or(Error::Unregistered)?;
+        let node = &mut self.leader.nodes[index];
+        let expected =
+            |session: &&mut Session| (session.id, session.next_sequence) == (heartbeat.session, heartbeat.sequence);
+        node.session.as_mut().filter(expected).ok_or(Error::Unregistered)?.next_sequence += 1;
+        let before = (node.is_trusted(), node.takes_blocks());
+        (node.liveness, node.last_heard, node.usage) = (Liveness::Live, self.leader.clock, heartbeat.usage);
+        let had_tasks = self.leader.tasks.load_of(index) > 0;
+        self.take_report(index, heartbeat.report);
+        let node = &self.leader.nodes[index];
+        if (node.is_trusted(), node.takes_blocks()) != before {
+            self.leader.review_node(index);
+            self.leader.leave_safe_mode_if_reported();
+        }
+        if had_tasks {
+            // The node may have room again, and should not sit idle until its next heartbeat.
+            self.repair();
+        }
+        let mut orders = self.deletes_for(index);
+        orders.append(&mut self.leader.nodes[index].orders);
+        Ok(orders)
+    }
+
+    fn take_report(&mut self, index: NodeIndex, report: Report) {
+        let node = &mut self.leader.nodes[index];
+        let same_boot = node.mark.is_some_and(|mark| mark.boot == report.mark.boot);
+        node.ahead_of_reports.retain(|_, changes| same_boot && *changes > report.mark.changes);
+        node.mark = Some(report.mark);
+        if let Some(page) = report.page {
+            self.take_page(index, page);
+        }
+        for block in report.gone {
+            self.leader.believe(block, index, None);
+        }
+        for replica in report.changed {
+            self.take_replica(index, replica);
+            self.leader.finish_task(replica.block.id, index);
+        }
+        for block in report.failed_copies {
+            self.leader.finish_task_badly(block, index);
+        }
+    }
+
+    fn take_page(&mut self, index: NodeIndex, ReportPage { range, replicas }: ReportPage) {
+        for block in self.leader.replicas.in_range(index, &range) {
+            if replicas.binary_search_by_key(&block, |replica| replica.block.id).is_err() {
+                self.leader.believe(block, index, None);
+            }
+        }
+        replicas.into_iter().for_each(|replica| self.take_replica(index, replica));
+        if let Some(session) = &mut self.leader.nodes[index].session {
+            session.reported |= *range.end() == BlockId(u64::MAX);
+        }
+    }
+
+    fn take_replica(&mut self, index: NodeIndex, Replica { block, damaged }: Replica) {
+        self.leader.highest_seen = self.leader.highest_seen.max(block.id.0).max(block.generation.0);
+        let Some(committed) = self.namespace.committed(block.id) else {
+            let node = &mut self.leader.nodes[index];
+            if self.namespace.was_issued(block.id) { &mut node.doomed } else { &mut node.unknown }.insert(block.id.0);
+            return;
+        };
+        let condition = match () {
+            () if block.generation < committed.generation || block.length < committed.length => Condition::Outdated,
+            () if damaged => Condition::Damaged,
+            () => Condition::Good,
+        };
+        self.leader.believe(block.id, index, Some(condition));
+    }
+}
+
+impl Leader {
+    /// Takes a report's word, unless a receipt has told us something newer.
+    fn believe(&mut self, block: BlockId, node: NodeIndex, condition: Option<Condition>) {
+        if !self.nodes[node].ahead_of_reports.contains_key(&block) && self.replicas.set(block, node, condition) {
+            self.backlog.review(block);
+        }
+    }
+
+    pub(super) fn committed(&mut self, StoredBlock { block, receipts }: &StoredBlock, advanced: bool) {
+        let signers: Vec<_> =
+            receipts.iter().filter_map(|receipt| Some((self.nodes.find(receipt.node)?, receipt.mark))).collect();
+        if advanced {
+            for holder in self.replicas.all(block.id) {
+                if signers.iter().all(|(signer, _)| *signer != holder) {
+                    self.replicas.set(block.id, holder, Some(Condition::Outdated));
+                }
+            }
+        }
+        for (signer, Mark { boot, changes }) in signers {
+            let node = &mut self.nodes[signer];
+            // Otherwise its reports have told us this and perhaps more, or a full one is about to.
+            if node.mark.is_some_and(|mark| mark.boot == boot && mark.changes < changes) {
+                node.ahead_of_reports.insert(block.id, changes);
+                self.replicas.set(block.id, signer, Some(Condition::Good));
+            }
+        }
+        self.backlog.review_later(block.id);
+    }
+
+    pub(super) fn freed(&mut self, block: BlockId) {
+        for holder in self.replicas.all(block) {
+            self.replicas.set(block, holder, None);
+            self.nodes[holder].doomed.insert(block.0);
+        }
+        self.backlog.forget(block);
+    }
+
+    /// Whether some node that should be up has not told us what it holds.
+    pub(super) fn awaits_reports(&self, patience: Duration) -> bool {
+        self.starting
+            && self.nodes.members().any(|(_, node)| {
+                let expected = self.clock < patience && node.service != Service::Decommissioned;
+                !node.has_reported() && node.liveness != Liveness::Dead && (expected || node.session.is_some())
+            })
+    }
+
+    pub(super) fn leave_safe_mode_if_reported(&mut self) {
+        self.starting = self.awaits_reports(self.settings.dead_after());
+    }
+}

@@ -1,0 +1,70 @@
+//! Checkpoints, backups and the disk's reserve, on every namenode whether it leads or not.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use tokio::task::spawn_blocking;
+use wire::{Result, Timestamp};
+
+use super::{Server, raft_failed};
+use crate::store::Reserve;
+
+const PERIOD: Duration = Duration::from_millis(250);
+/// About a second's worth of replay at the next start.
+const CHECKPOINT_AFTER_BYTES: u64 = 16 << 20;
+const BACKUP_AFTER_BYTES: u64 = 64 << 20;
+/// So that a new cluster's first files are soon in a backup, and a failing backup is not tried without pause.
+const FIRST_BACKUP_AFTER: Duration = Duration::from_secs(60);
+
+impl Server {
+    pub(super) async fn keep_up_store(self: Arc<Self>, reserve: Reserve) -> Result<()> {
+        tokio::try_join!(self.watch_disk_and_back_up(reserve), self.clone().checkpoint_forever()).map(drop)
+    }
+
+    async fn watch_disk_and_back_up(&self, reserve: Reserve) -> Result<()> {
+        let every = Duration::from_millis(self.settings.backup_every_ms);
+        let mut last_tried = Instant::now();
+        let mut tried_at_bytes = 0;
+        loop {
+            tokio::time::sleep(PERIOD).await;
+            let spare = reserve.spare()?;
+            self.disk_is_full.store(spare == 0, Ordering::Relaxed);
+            let latest = self.machine.backups.latest();
+            let size = latest.as_ref().map_or(0, |backup| backup.length);
+            let is_first =
+                latest.as_ref().and_then(|backup| backup.position.last_log_id).is_none_or(|id| id.index == 0);
+            let is_old = is_first || latest.is_some_and(|backup| Timestamp::now().since(backup.taken) >= every);
+            let logged = self.log.bytes();
+            tried_at_bytes = tried_at_bytes.min(logged);
+            // In proportion to the namespace, so that backups cost each change the same however large that is.
+            let is_long = logged - tried_at_bytes > BACKUP_AFTER_BYTES.max(size / 2);
+            let is_due = logged > 0 && is_old && last_tried.elapsed() >= every.min(FIRST_BACKUP_AFTER);
+            if (is_long || is_due) && spare > size {
+                (last_tried, tried_at_bytes) = (Instant::now(), logged);
+                self.raft.trigger().snapshot().await.map_err(raft_failed)?;
+            }
+        }
+    }
+
+    async fn checkpoint_forever(self: Arc<Self>) -> Result<()> {
+        let every = Duration::from_millis(self.settings.checkpoint_every_ms);
+        let applied = || self.machine.replica.lock().position.last_log_id;
+        let (mut last, mut written, mut logged) = (Instant::now(), applied(), 0);
+        loop {
+            tokio::time::sleep(PERIOD).await;
+            logged = self.log.bytes().min(logged);
+            let is_due = last.elapsed() >= every || self.log.bytes().saturating_sub(logged) > CHECKPOINT_AFTER_BYTES;
+            if !is_due || applied() == written || self.disk_is_full.load(Ordering::Relaxed) {
+                continue;
+            }
+            let (server, (position, image)) = (self.clone(), self.machine.image());
+            (written, logged) = (position.last_log_id, self.log.bytes());
+            let outcome = spawn_blocking(move || server.checkpoints.lock().write(position, image)).await;
+            if let Err(error) = outcome.map_err(std::io::Error::from).flatten() {
+                tracing::error!(%error, "cannot write a checkpoint; the log still holds every change");
+            }
+            last = Instant::now();
+        }
+    }
+}
