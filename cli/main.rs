@@ -5,6 +5,7 @@
 mod demo;
 mod fs;
 mod fsck;
+mod hadoop_job;
 mod interrupt;
 mod job;
 mod run;
@@ -29,6 +30,10 @@ enum Command {
     Fsck(fsck::Args),
     /// Run a built-in job
     Run(run::Args),
+    /// Run a job whose mapper and reducer are commands, as `mapred streaming` does
+    Streaming(hadoop_job::Args),
+    /// Run a job written in C++, as `mapred pipes` does
+    Pipes(hadoop_job::Args),
     /// Write `hadoop`, `hdfs` and `mapred` programs, so that existing scripts run unchanged
     Shims(shims::Args),
     /// List, inspect and kill jobs
@@ -38,7 +43,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    compute::cluster::serve_if_worker(&compute::builtin::programs());
+    compute::cluster::serve_if_worker(&compute::hadoop::programs(compute::builtin::programs()));
     match run(Command::parse()) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -55,6 +60,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Fs(args) => fs::run(args),
         Command::Fsck(args) => fsck::run(args),
         Command::Run(args) => run::run(args),
+        Command::Streaming(args) => hadoop_job::streaming(args),
+        Command::Pipes(args) => hadoop_job::pipes(args),
         Command::Shims(args) => shims::run(args),
         Command::Job(args) => job::run(args),
         Command::Completions { shell } => print_completions(shell),

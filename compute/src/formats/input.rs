@@ -125,7 +125,7 @@ fn read_key_values(task: &Task, split: &Split, sink: &mut dyn Sink) -> Result<()
 }
 
 /// The most bytes that a reader holds for one record.
-pub(super) fn max_record(config: &Config) -> Result<usize> {
+pub(crate) fn max_record(config: &Config) -> Result<usize> {
     Ok(config.parse(setting::MAX_RECORD)?.unwrap_or(DEFAULT_MAX_RECORD))
 }
 

@@ -5,6 +5,7 @@
 
 mod codec;
 mod input;
+mod java_float;
 mod lines;
 mod output;
 mod print;
@@ -12,10 +13,13 @@ pub mod sequence;
 mod splits;
 #[cfg(test)]
 mod tests;
+pub(crate) mod typed_bytes;
 mod writable;
 
 pub use codec::Codec;
+pub(crate) use input::max_record;
 pub use input::{Input, RecordReader, open_split};
+pub(crate) use java_float::show_float;
 pub use lines::{TextBlock, read_text};
 pub use output::{Output, PartFile, PartWriter};
 pub use print::print_as_text;

@@ -7,6 +7,8 @@ use std::io::{self, Read, Write};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::{show_float, typed_bytes};
+
 /// The type of a key or a value.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Writable {
@@ -18,6 +20,8 @@ pub enum Writable {
     Long,
     Float,
     Double,
+    /// A value that names its own type, as Streaming's `-io typedbytes` passes them.
+    TypedBytes,
     /// Any other Java class, by its full name.
     Other(String),
 }
@@ -25,7 +29,17 @@ pub enum Writable {
 impl Writable {
     /// The type with this full class name.
     pub fn from_class(class: &str) -> Self {
-        let known = [Self::Text, Self::Bytes, Self::Null, Self::Bool, Self::Int, Self::Long, Self::Float, Self::Double];
+        let known = [
+            Self::Text,
+            Self::Bytes,
+            Self::Null,
+            Self::Bool,
+            Self::Int,
+            Self::Long,
+            Self::Float,
+            Self::Double,
+            Self::TypedBytes,
+        ];
         known.into_iter().find(|known| known.class() == class).unwrap_or_else(|| Self::Other(class.to_owned()))
     }
 
@@ -40,6 +54,7 @@ impl Writable {
             Self::Long => "org.apache.hadoop.io.LongWritable",
             Self::Float => "org.apache.hadoop.io.FloatWritable",
             Self::Double => "org.apache.hadoop.io.DoubleWritable",
+            Self::TypedBytes => "org.apache.hadoop.typedbytes.TypedBytesWritable",
             Self::Other(class) => class,
         }
     }
@@ -53,8 +68,9 @@ impl Writable {
             Self::Bool => write!(out, "{}", self.fixed(bytes)? != [0])?,
             Self::Int => out.extend(itoa::Buffer::new().format(i32::from_be_bytes(self.fixed(bytes)?)).bytes()),
             Self::Long => out.extend(itoa::Buffer::new().format(i64::from_be_bytes(self.fixed(bytes)?)).bytes()),
-            Self::Float => write!(out, "{:?}", f32::from_be_bytes(self.fixed(bytes)?))?,
-            Self::Double => write!(out, "{:?}", f64::from_be_bytes(self.fixed(bytes)?))?,
+            Self::Float => out.extend(show_float(f32::from_be_bytes(self.fixed(bytes)?)).bytes()),
+            Self::Double => out.extend(show_float(f64::from_be_bytes(self.fixed(bytes)?)).bytes()),
+            Self::TypedBytes => typed_bytes::display(bytes, out)?,
             Self::Bytes => {
                 for (at, byte) in bytes.iter().enumerate() {
                     write!(out, "{}{byte:02x}", if at > 0 { " " } else { "" })?;
@@ -71,20 +87,20 @@ impl Writable {
     }
 
     /// Appends a value as a SequenceFile holds it.
-    pub(super) fn serialize(&self, bare: &[u8], out: &mut Vec<u8>) {
+    pub(crate) fn serialize(&self, bare: &[u8], out: &mut Vec<u8>) {
         match self {
             Self::Text => write_vint(bare.len() as i64, out),
-            Self::Bytes => out.extend_from_slice(&(bare.len() as u32).to_be_bytes()),
+            Self::Bytes | Self::TypedBytes => out.extend_from_slice(&(bare.len() as u32).to_be_bytes()),
             _ => {}
         }
         out.extend_from_slice(bare);
     }
 
     /// Undoes [`serialize`](Self::serialize).
-    pub(super) fn bare<'a>(&self, mut bytes: &'a [u8]) -> Result<&'a [u8]> {
+    pub(crate) fn bare<'a>(&self, mut bytes: &'a [u8]) -> Result<&'a [u8]> {
         let len = match self {
             Self::Text => read_vint(&mut bytes)?,
-            Self::Bytes => read_i32(&mut bytes)?.into(),
+            Self::Bytes | Self::TypedBytes => read_i32(&mut bytes)?.into(),
             _ => return Ok(bytes),
         };
         ensure!(len == bytes.len() as i64, "a {} of {} bytes claims to have {len}", self.class(), bytes.len());

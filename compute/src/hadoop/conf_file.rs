@@ -1,4 +1,4 @@
-//! Reads the XML files named by `-conf`.
+//! Hadoop's XML files of properties, which `-conf` names and debug scripts are given.
 //!
 //! Entities and includes are refused, so that a file never makes sengi read another.
 
@@ -61,6 +61,13 @@ impl ConfFiles {
         }
         Ok(())
     }
+}
+
+pub fn to_xml(config: &Config) -> String {
+    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let property =
+        |(name, value)| format!("<property><name>{}</name><value>{}</value></property>\n", escape(name), escape(value));
+    format!("<configuration>\n{}</configuration>\n", config.iter().map(property).collect::<String>())
 }
 
 /// Hadoop takes each field of a property as a child element or as an attribute.

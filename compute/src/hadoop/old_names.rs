@@ -72,3 +72,8 @@ const RENAMED: &[(&str, &str)] = &[
 pub fn current(name: &str) -> &str {
     RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new)
 }
+
+/// Hadoop 1's spelling of a property, if it had another.
+pub fn former(name: &str) -> Option<&'static str> {
+    RENAMED.iter().find(|(_, new)| *new == name).map(|(old, _)| *old)
+}
