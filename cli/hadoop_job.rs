@@ -5,8 +5,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use compute::cluster::printable;
 use compute::hadoop::{self, Submission, Tool};
-use compute::runtime::{JobState, Programs, Refused};
+use compute::runtime::{Counters, JobState, Programs, Refused};
 
 /// The status for a job whose input is missing or whose output exists.
 const REFUSED: u8 = 5;
@@ -94,8 +95,12 @@ fn run(tool: Tool, help: &str, words: &[String]) -> Result<ExitCode> {
     for (name, value) in spec.config.iter().filter(|_| verbose) {
         writeln!(io::stderr(), "{name}={value}")?;
     }
+    let output = spec.output.clone();
     match compute::launch(&hadoop::programs(Programs::default()), spec, file_system, false) {
-        Ok(outcome) if outcome.state == JobState::Succeeded => Ok(ExitCode::SUCCESS),
+        Ok(outcome) if outcome.state == JobState::Succeeded => {
+            report_success(&outcome.counters, &output)?;
+            Ok(ExitCode::SUCCESS)
+        }
         Ok(_) => Ok(ExitCode::FAILURE),
         Err(error) if error.is::<Refused>() => {
             writeln!(io::stderr(), "sengi: {error:#}")?;
@@ -103,4 +108,20 @@ fn run(tool: Tool, help: &str, words: &[String]) -> Result<ExitCode> {
         }
         Err(error) => Err(error),
     }
+}
+
+/// In the form of Hadoop's log, from which scripts and tools such as mrjob take a job's counters.
+fn report_success(counters: &Counters, output: &str) -> io::Result<()> {
+    let now =
+        jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%Y-%m-%d %H:%M:%S").to_string();
+    let mut report = format!("{now} INFO mapreduce.Job: Counters: {}\n", counters.iter().count());
+    let mut last_group = None;
+    for ((group, name), amount) in counters.iter() {
+        if last_group.replace(group) != Some(group) {
+            report += &format!("\t{}\n", group.replace('\n', " "));
+        }
+        report += &format!("\t\t{}={amount}\n", name.replace('\n', " "));
+    }
+    report += &format!("{now} INFO streaming.StreamJob: Output directory: {output}\n");
+    io::stderr().write_all(printable(&report).as_bytes())
 }

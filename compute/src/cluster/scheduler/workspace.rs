@@ -114,7 +114,15 @@ pub async fn publish(admin: &Client, owner: &Client, job: JobId, output: FilePat
     let parent = output.parent().ok_or_else(|| Error::AlreadyExists(output.clone()))?;
     owner.mkdirs(&parent).await?;
     owner.check_access(&parent, WRITE_AND_ENTER).await?;
-    admin.change(Rename { from: staging_directory(job), to: output, overwrite: false, record: Some(outcome) }).await
+    admin
+        .change(Rename {
+            on_behalf_of: None,
+            from: staging_directory(job),
+            to: output,
+            overwrite: false,
+            record: Some(outcome),
+        })
+        .await
 }
 
 pub async fn open_shelf(admin: &Client, user: &str) -> Result<FilePath> {

@@ -90,17 +90,14 @@ fn write_to_log(bytes: &[u8]) {
     _ = std::io::stderr().write_all(bytes);
 }
 
-/// The last lines of `output` for an error message, with nothing in them that a terminal would obey.
+/// The last lines of `output` for an error message.
 pub fn quote(what: &str, output: &[u8]) -> String {
     let output = String::from_utf8_lossy(output);
     let lines: Vec<&str> = output.trim_end().lines().collect();
     if lines.is_empty() {
         return format!("\n{what} was empty");
     }
-    let quote_line = |line: &&str| {
-        let line = &line[..line.floor_char_boundary(QUOTED_LINE_BYTES)];
-        format!("\n    {}", line.replace(|character: char| character.is_control() && character != '\t', "\u{fffd}"))
-    };
+    let quote_line = |line: &&str| format!("\n    {}", &line[..line.floor_char_boundary(QUOTED_LINE_BYTES)]);
     let last: String = lines[lines.len().saturating_sub(QUOTED_LINES)..].iter().map(quote_line).collect();
     format!("\nthe end of {what}:{last}")
 }
@@ -115,10 +112,5 @@ mod tests {
         let reports = ["counter:g,n,5\r\n", "counter:g,n,-2", "counter:g,n", "counter:g,n,1,1", "counter:g,n,1.5", "x"];
         assert_eq!(reports.map(|report| obey(&reporter, report).unwrap()), [true, true, false, false, false, false]);
         assert_eq!(reporter.progress().counters.get(("g", "n")), 3);
-    }
-
-    #[test]
-    fn quoted_output_cannot_drive_a_terminal() {
-        assert_eq!(quote("it", b"a\x1b[2J\r\n"), "\nthe end of it:\n    a\u{fffd}[2J");
     }
 }

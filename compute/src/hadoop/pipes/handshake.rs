@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::hmac;
 
@@ -39,7 +39,7 @@ impl Door {
     }
 
     fn listen() -> Result<(Self, String)> {
-        let (listener, secret) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, random_text()?);
+        let (listener, secret) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, random_text());
         Ok((Self { listener, secret: hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, secret.as_bytes()) }, secret))
     }
 
@@ -61,7 +61,7 @@ impl Door {
     }
 
     fn authenticate(&self, connection: &TcpStream) -> Result<()> {
-        let challenge = random_text()?;
+        let challenge = random_text();
         let proof = BASE64_STANDARD.encode(hmac::sign(&self.secret, challenge.as_bytes()));
         Sender::new(connection).message(Down::AuthenticationRequest)?.string(&proof).string(challenge).flush()?;
         connection.set_read_timeout(Some(ANSWER_TIMEOUT))?;
@@ -77,10 +77,8 @@ impl Door {
     }
 }
 
-fn random_text() -> Result<String> {
-    let mut bytes = [0; 20];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
-    Ok(hex::encode(bytes))
+fn random_text() -> String {
+    hex::encode(wire::random_bytes::<20>())
 }
 
 #[cfg(test)]
