@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Credentials, Endpoint, Error, Namenodes, Result, Settings};
+use crate::enrolment::Roster;
+use crate::{Address, Credentials, Endpoint, Error, Namenodes, Result, Settings, private_file};
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
@@ -41,7 +42,23 @@ impl Home {
     }
 
     pub fn settings(&self) -> Result<Settings> {
-        Settings::load(&self.settings_file())
+        let mut settings = Settings::load(&self.settings_file())?;
+        let learned: Vec<_> = self.roster()?.namenodes.iter().map(Address::to_string).collect();
+        settings.set_default("cluster", "namenodes", learned);
+        Ok(settings)
+    }
+
+    /// What this host last learned from the cluster.
+    pub fn roster(&self) -> Result<Roster> {
+        Ok(private_file::load(&self.roster_file())?.unwrap_or_default())
+    }
+
+    pub fn roster_file(&self) -> PathBuf {
+        self.0.join("roster.toml")
+    }
+
+    pub fn save_roster(&self, roster: &Roster) -> Result<()> {
+        private_file::store(&self.roster_file(), roster)
     }
 
     /// The credentials with which commands run.
@@ -58,10 +75,10 @@ impl Home {
     /// The cluster's namenodes, called as this home's user. Nothing is sent until the first call.
     pub fn connect(&self) -> Result<Namenodes> {
         let namenodes = Namenodes::new(Endpoint::client(&self.credentials()?)?, self.settings()?.cluster()?.namenodes);
-        match std::fs::read_to_string(self.token_file()) {
-            Ok(secret) => Ok(namenodes.with_token(secret.into())),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(namenodes),
-            Err(error) => Err(crate::private_file::failed("read", &self.token_file(), error)),
-        }
+        namenodes.endpoint().revoke(self.roster()?.revoked);
+        Ok(match private_file::read(&self.token_file())? {
+            Some(token) => namenodes.with_token(token.into()),
+            None => namenodes,
+        })
     }
 }

@@ -3,6 +3,7 @@
 mod call;
 mod capability;
 pub mod data;
+pub mod enrolment;
 mod error;
 mod home;
 mod identity;
@@ -23,8 +24,8 @@ pub use home::Home;
 pub use identity::{Identity, Role, Token};
 pub use ids::{Address, BlockId, ClientId, ClusterId, Epoch, Generation, NamenodeId, NodeId, WriteId, random_bytes};
 pub use path::FilePath;
-pub use security::{Authority, Certificate, Chain, Credentials, Grant, PrivateKey};
+pub use security::{Authority, Certificate, Chain, Credentials, PrivateKey, Revocations};
 pub use settings::{ClusterSettings, Settings};
 pub use task::{blocking, joined};
 pub use timestamp::Timestamp;
-pub use transport::{Caller, Endpoint, Namenodes, Peer, Receiver, Router, Sender, TestNetwork};
+pub use transport::{Caller, Endpoint, Namenodes, Peer, Receiver, Router, Sender, TestNetwork, connected_socket};

@@ -3,11 +3,11 @@
 //! Each crate owns a section and its type. The key `dead_after_ms` of `[namenode]` is also the variable
 //! `SENGI_NAMENODE_DEAD_AFTER_MS` and the flag `--set namenode.dead_after_ms=VALUE`.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use crate::{Address, Error, Result, private_file};
@@ -16,12 +16,25 @@ const SECTIONS: [&str; 8] = ["cluster", "node", "namenode", "datanode", "client"
 const FORMAT_VERSION: i64 = 1;
 
 /// The `[cluster]` section: how to find the cluster.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClusterSettings {
+    /// If this is not set, it is the list that the home last learned from the cluster.
     pub namenodes: Vec<Address>,
-    /// What else may stand for this cluster in `hdfs://NAME/path`.
-    pub names: Vec<String>,
+    /// How long the certificates that this host issues are valid.
+    pub certificate_lifetime_ms: u64,
+}
+
+impl Default for ClusterSettings {
+    fn default() -> Self {
+        Self { namenodes: Vec::new(), certificate_lifetime_ms: 365 * 24 * 3_600_000 }
+    }
+}
+
+impl ClusterSettings {
+    pub fn certificate_lifetime(&self) -> Duration {
+        Duration::from_millis(self.certificate_lifetime_ms)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,11 +60,8 @@ impl Settings {
     }
 
     /// Reads the file alone.
-    pub fn read(path: &Path) -> Result<Self> {
-        let text = match std::fs::read_to_string(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            text => text.map_err(|error| private_file::failed("read", path, error))?,
-        };
+    fn read(path: &Path) -> Result<Self> {
+        let text = private_file::read(path)?.unwrap_or_default();
         let invalid = |problem: String| Error::Invalid(format!("{}: {problem}", path.display()));
         let mut sections: Table = text.parse().map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -88,10 +98,18 @@ impl Settings {
         self.section("cluster")
     }
 
-    fn insert(&mut self, section: &str, key: &str, value: Value) {
-        if let Value::Table(section) = self.sections.entry(section).or_insert_with(|| Table::new().into()) {
-            section.insert(key.to_owned(), value);
-        }
+    /// Gives a key a value unless it has one.
+    pub fn set_default(&mut self, section: &str, key: &str, value: impl Into<Value>) {
+        self.table(section).entry(key).or_insert(value.into());
+    }
+
+    fn insert(&mut self, section: &str, key: &str, value: impl Into<Value>) {
+        self.table(section).insert(key.to_owned(), value.into());
+    }
+
+    fn table(&mut self, section: &str) -> &mut Table {
+        let section = self.sections.entry(section).or_insert_with(|| Table::new().into());
+        section.as_table_mut().expect("only tables are kept")
     }
 }
 

@@ -2,43 +2,63 @@
 
 use std::sync::Arc;
 
-use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use rustls::RootCertStore;
+use quinn::crypto::rustls::{HandshakeData, QuicClientConfig, QuicServerConfig};
 use rustls::client::Resumption;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::CertificateDer;
 use rustls::server::WebPkiClientVerifier;
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
 
+use super::pinned::PinnedRoot;
 use super::{Certificate, Credentials, unusable};
-use crate::Result;
+use crate::{Result, Role};
 
 /// Every node's certificate carries this name. Nodes are told apart by role and not by address, which may change.
 pub(crate) const SERVER_NAME: &str = "node.sengi";
 
 /// The protocol version. Messages are not self-describing, so any change to one needs a new version here.
-pub(crate) const PROTOCOL: &[u8] = b"sengi/1";
+const PROTOCOL: &[u8] = b"sengi/1";
+
+/// The protocol of a host that has no certificate yet. Only namenodes speak it.
+const JOINING: &[u8] = b"sengi-join/1";
+
+pub(crate) fn joining(fingerprint: [u8; 32]) -> Result<Arc<QuicClientConfig>> {
+    let verifier = Arc::new(PinnedRoot { fingerprint, provider: provider() });
+    finish_client(
+        client_builder()?.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth(),
+        JOINING,
+    )
+}
 
 pub(crate) fn client(credentials: &Credentials) -> Result<Arc<QuicClientConfig>> {
-    let mut config = rustls::ClientConfig::builder_with_provider(provider())
-        .with_protocol_versions(&[&rustls::version::TLS13])
-        .map_err(unusable)?
-        .with_root_certificates(roots(credentials)?)
-        .with_client_auth_cert(credentials.chain().der(), credentials.key().der())
-        .map_err(unusable)?;
-    config.alpn_protocols = vec![PROTOCOL.to_vec()];
+    let builder = client_builder()?.with_root_certificates(roots(credentials)?);
+    let config = builder.with_client_auth_cert(credentials.chain().der(), credentials.key().der());
+    finish_client(config.map_err(unusable)?, PROTOCOL)
+}
+
+fn client_builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+    ClientConfig::builder_with_provider(provider()).with_protocol_versions(&[&rustls::version::TLS13]).map_err(unusable)
+}
+
+fn finish_client(mut config: ClientConfig, protocol: &[u8]) -> Result<Arc<QuicClientConfig>> {
+    config.alpn_protocols = vec![protocol.to_vec()];
     config.resumption = Resumption::disabled();
     Ok(Arc::new(config.try_into().map_err(unusable)?))
 }
 
 pub(crate) fn server(credentials: &Credentials) -> Result<Arc<QuicServerConfig>> {
     let verifier = WebPkiClientVerifier::builder_with_provider(roots(credentials)?, provider());
+    let (verifier, protocols) = match credentials.certificate()?.identity.role {
+        Role::Namenode => (verifier.allow_unauthenticated(), vec![PROTOCOL.to_vec(), JOINING.to_vec()]),
+        _ => (verifier, vec![PROTOCOL.to_vec()]),
+    };
     let mut config = rustls::ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .map_err(unusable)?
         .with_client_cert_verifier(verifier.build().map_err(unusable)?)
         .with_single_cert(credentials.chain().der(), credentials.key().der())
         .map_err(unusable)?;
-    config.alpn_protocols = vec![PROTOCOL.to_vec()];
+    config.alpn_protocols = protocols;
     // A resumed session would skip the check of a certificate that has since expired.
     config.send_tls13_tickets = 0;
     Ok(Arc::new(config.try_into().map_err(unusable)?))
@@ -48,6 +68,11 @@ pub(crate) fn server(credentials: &Credentials) -> Result<Arc<QuicServerConfig>>
 pub(crate) fn peer_certificate(connection: &quinn::Connection) -> Result<Certificate> {
     let chain = connection.peer_identity().and_then(|chain| chain.downcast::<Vec<CertificateDer>>().ok());
     Certificate::parse(chain.as_ref().and_then(|chain| chain.first()).ok_or_else(|| unusable("none was presented"))?)
+}
+
+pub(crate) fn is_joining(connection: &quinn::Connection) -> bool {
+    let handshake = connection.handshake_data().and_then(|data| data.downcast::<HandshakeData>().ok());
+    handshake.is_some_and(|handshake| handshake.protocol.as_deref() == Some(JOINING))
 }
 
 fn roots(credentials: &Credentials) -> Result<Arc<RootCertStore>> {

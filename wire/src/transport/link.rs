@@ -11,7 +11,8 @@ use quinn::{ClientConfig, Connection, ConnectionError, EndpointConfig, Transport
 use rustls::AlertDescription;
 use tokio::sync::oneshot;
 
-use super::path::{KEEP_ALIVE, Path, connected_socket};
+use super::endpoint::Trust;
+use super::path::{Path, Side, connected_socket};
 use super::socket::Socket;
 use crate::security::{Certificate, tls};
 use crate::{Address, Error, Result};
@@ -28,7 +29,8 @@ const NOT_RUNNING: &str = "nothing is listening there";
 
 pub(super) struct Link {
     pub connection: Connection,
-    pub certificate: Certificate,
+    /// Absent on a connection from a host that is joining.
+    pub certificate: Option<Certificate>,
     /// The other end, as errors name it.
     peer: String,
     /// Dropping this ends the task that watches an outgoing connection.
@@ -36,9 +38,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn accepted(connection: Connection) -> Result<Arc<Self>> {
-        let certificate = tls::peer_certificate(&connection)?;
-        Ok(Arc::new(Self { peer: connection.remote_address().to_string(), connection, certificate, _watched: None }))
+    pub(super) fn accepted(connection: Connection, certificate: Option<Certificate>) -> Arc<Self> {
+        Arc::new(Self { peer: connection.remote_address().to_string(), connection, certificate, _watched: None })
     }
 
     /// Connects to whichever of a name's addresses answers first.
@@ -47,7 +48,7 @@ impl Link {
         let attempts = address.resolve().await?.into_iter().map(|to| Box::pin(handshake(&peer, to, tls.clone())));
         let ((connection, socket), _) = select_ok(attempts).await?;
         let (watched, dropped) = oneshot::channel();
-        let certificate = tls::peer_certificate(&connection)?;
+        let certificate = Some(tls::peer_certificate(&connection)?);
         let link = Arc::new(Self { connection: connection.clone(), certificate, peer, _watched: Some(watched) });
         let unused = unused(Arc::downgrade(&link));
         tokio::spawn(async move {
@@ -60,6 +61,17 @@ impl Link {
             connection.close(GOODBYE, b"");
         });
         Ok(link)
+    }
+
+    /// The certificate of the other end, unless it has none or has been revoked.
+    pub(super) fn holder(&self, trust: &Trust) -> Result<&Certificate> {
+        let certificate = self.certificate()?;
+        trust.revoked.read().check(certificate).map(|()| certificate)
+    }
+
+    pub(super) fn certificate(&self) -> Result<&Certificate> {
+        let none = || Error::Unauthenticated("this call needs a certificate; get one with `sengi cluster join`".into());
+        self.certificate.as_ref().ok_or_else(none)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -76,7 +88,7 @@ async fn handshake(peer: &str, to: SocketAddr, tls: Arc<QuicClientConfig>) -> Re
     let start = || {
         let socket = connected_socket(to)?;
         let mut config = ClientConfig::new(tls);
-        config.transport_config(Path::of(&socket)?.config(Some(KEEP_ALIVE)));
+        config.transport_config(Path::of(&socket)?.config(Side::Calling));
         let to = socket.peer_addr()?;
         let socket = Socket::new(socket)?;
         let endpoint = socket.clone().endpoint(EndpointConfig::default(), None)?;

@@ -18,6 +18,7 @@ mod testing;
 
 pub use endpoint::Endpoint;
 pub use namenodes::Namenodes;
+pub use path::connected_socket;
 pub use peer::Peer;
 pub use receiver::Receiver;
 pub use router::{Caller, Router};

@@ -25,9 +25,16 @@ pub(super) const KEEP_ALIVE: Duration = Duration::from_millis(250);
 
 const IDLE_TIMEOUT: VarInt = VarInt::from_u32(10_000);
 const STREAM_WINDOW: u32 = 4 << 20;
-const CONNECTION_WINDOW: u32 = 1 << 30;
+pub(super) const CONNECTION_WINDOW: u32 = 1 << 30;
+/// What a caller may send before its certificate has been checked.
+const STRANGER_WINDOW: u32 = 128 << 10;
 const SEND_WINDOW: u64 = 16 << 20;
 const MAX_STREAMS: u32 = 1024;
+
+pub(super) enum Side {
+    Calling,
+    Answering,
+}
 
 /// What the kernel knows of the route to a peer.
 #[derive(Clone, Copy)]
@@ -38,7 +45,7 @@ pub(super) struct Path {
 }
 
 /// A UDP socket on a free port that exchanges datagrams with `peer` alone.
-pub(super) fn connected_socket(peer: SocketAddr) -> io::Result<UdpSocket> {
+pub fn connected_socket(peer: SocketAddr) -> io::Result<UdpSocket> {
     let any: SocketAddr = match peer {
         _ if peer.ip().is_loopback() => (peer.ip(), 0).into(),
         SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
@@ -63,14 +70,18 @@ impl Path {
         Ok(Self { same_host: peer == connected.local_addr()?.ip(), payload: payload.min(MAX_DATAGRAM.into()) as u16 })
     }
 
-    pub(super) fn config(self, keep_alive: Option<Duration>) -> Arc<TransportConfig> {
+    pub(super) fn config(self, side: Side) -> Arc<TransportConfig> {
+        let (keep_alive, streams, window) = match side {
+            Side::Calling => (Some(KEEP_ALIVE), 0, CONNECTION_WINDOW),
+            Side::Answering => (None, MAX_STREAMS, STRANGER_WINDOW),
+        };
         let mut config = TransportConfig::default();
         config
-            .max_concurrent_bidi_streams(MAX_STREAMS.into())
+            .max_concurrent_bidi_streams(streams.into())
             .max_concurrent_uni_streams(0u8.into())
             .datagram_receive_buffer_size(None)
             .stream_receive_window(STREAM_WINDOW.into())
-            .receive_window(CONNECTION_WINDOW.into())
+            .receive_window(window.into())
             .send_window(SEND_WINDOW)
             .initial_rtt(Duration::from_millis(20))
             .max_idle_timeout(Some(IDLE_TIMEOUT.into()))

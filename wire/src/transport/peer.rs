@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::endpoint::Trust;
 use super::frame::{self, Header, Kind};
-use super::link::{Link, Terms};
+use super::link::{GOODBYE, Link, Terms};
 use super::path::KEEP_ALIVE;
 use super::{Receiver, Sender};
 use crate::security::role_name;
@@ -109,6 +109,11 @@ impl Peer {
         request: &C,
         timeout: Option<Duration>,
     ) -> Result<(Sender, Receiver, Result<()>)> {
+        if let Err(revoked) = link.holder(&self.slot.trust) {
+            // Another node may yet take over the address.
+            link.connection.close(GOODBYE, b"");
+            return Err(revoked);
+        }
         let header = Header { method: C::METHOD, token: self.token.clone() };
         let frames = frame::append(frame::buffer(), Kind::Message, &header, frame::SMALL_FRAME)?;
         let frames = frame::append(frames, Kind::Message, request, C::MAX_FRAME)?;
@@ -139,8 +144,9 @@ impl Peer {
 }
 
 async fn dial(address: Address, role: Role, trust: Arc<Trust>) -> Result<Arc<Link>> {
-    let link = Link::connect(&address, trust.client_tls()).await?;
-    let found = link.certificate.identity.role;
+    let tls = trust.client_tls.read().clone();
+    let link = Link::connect(&address, tls).await?;
+    let found = link.holder(&trust)?.identity.role;
     if found != role {
         let (found, role) = (role_name(found), role_name(role));
         return Err(Error::Unauthenticated(format!("{address} is a {found}, not a {role}; check the address")));

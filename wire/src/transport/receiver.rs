@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::frame::{self, Kind, PREFIX_LEN};
 use super::link::Terms;
-use crate::Result;
+use crate::{Certificate, Result};
 
 /// Receives messages and raw bytes, in the order sent. An error that ended the other end's handler is returned by
 /// whichever method meets it.
@@ -70,6 +70,10 @@ impl Receiver {
             bytes.extend_from_slice(&self.chunk(len - bytes.len()).await?);
         }
         Ok(bytes.into())
+    }
+
+    pub(crate) fn peer_certificate(&self) -> Result<Certificate> {
+        self.terms.link.certificate().cloned()
     }
 
     pub(super) async fn message(&mut self) -> Result<Bytes> {

@@ -9,11 +9,14 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use quinn::{RecvStream, SendStream};
 
+use super::endpoint::Trust;
 use super::frame::{self, Header};
 use super::link::{Link, Terms};
 use super::{Receiver, Sender};
-use crate::{Call, Error, Identity, Result, Token};
+use crate::enrolment::Join;
+use crate::{Call, Error, Identity, Result, Role, Token};
 
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -131,23 +134,28 @@ impl Router {
         self
     }
 
-    pub(super) async fn answer(self: Arc<Self>, link: Arc<Link>, send: quinn::SendStream, receive: quinn::RecvStream) {
+    pub(super) async fn answer(&self, trust: &Trust, link: Arc<Link>, (send, receive): (SendStream, RecvStream)) {
         let terms = Terms { link, cap: frame::SMALL_FRAME, timeout: Some(HEADER_TIMEOUT) };
         let (sender, mut receiver) = (Sender::new(send, terms.clone()), Receiver::new(receive, terms));
-        match self.route(&mut receiver).await {
+        match self.route(trust, &mut receiver).await {
             Ok((handler, caller)) => handler(caller, sender, receiver).await,
             Err(error) => sender.fail(&error).await,
         }
     }
 
-    async fn route(&self, receiver: &mut Receiver) -> Result<(&Handler, Caller)> {
+    async fn route(&self, trust: &Trust, receiver: &mut Receiver) -> Result<(&Handler, Caller)> {
         let header = receiver.message().await?;
         let Header { method, token } = frame::decode(&header)?;
+        let link = &receiver.terms.link;
+        let identity = if method == Join::METHOD { newcomer() } else { link.holder(trust)?.identity.clone() };
         let unknown =
             || Error::Protocol(format!("this node does not answer {:.64}", method.escape_debug().to_string()));
-        let link = &receiver.terms.link;
-        let caller =
-            Caller { identity: link.certificate.identity.clone(), token, address: link.connection.remote_address() };
-        Ok((self.handlers.get(method).ok_or_else(unknown)?, caller))
+        let handler = self.handlers.get(method).ok_or_else(unknown)?;
+        Ok((handler, Caller { identity, token, address: link.connection.remote_address() }))
     }
+}
+
+/// Who a host is while it joins.
+pub(super) fn newcomer() -> Identity {
+    Identity { name: String::new(), role: Role::Guest }
 }

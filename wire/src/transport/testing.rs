@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Endpoint, Router};
 use crate::security::role_name;
-use crate::{Address, Authority, Credentials, Grant, Identity, Role};
+use crate::{Address, Authority, Credentials, Identity, Role};
 
 /// A throwaway cluster authority. Its methods panic on failure.
 pub struct TestNetwork {
@@ -25,8 +25,7 @@ impl TestNetwork {
 
     pub fn credentials(&self, name: &str, role: Role) -> Credentials {
         let identity = Identity { name: name.to_owned(), role };
-        let grant = Grant { identity, hosts: Vec::new(), lifetime: Duration::from_hours(24) };
-        self.authority.issue(&grant).expect("a new certificate")
+        self.authority.issue(identity, Duration::from_hours(24)).expect("a new certificate")
     }
 
     pub fn client(&self, name: &str, role: Role) -> Endpoint {
