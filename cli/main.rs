@@ -2,14 +2,17 @@
 //!
 //! Results go to stdout, and all else to stderr. A failure is one line.
 
+mod cluster;
+mod daemon;
 mod demo;
 mod fs;
 mod fsck;
 mod hadoop_job;
 mod interrupt;
 mod job;
+mod node;
 mod run;
-pub mod runtime;
+mod runtime;
 mod shims;
 
 use std::io::{self, Write};
@@ -24,6 +27,12 @@ use clap::{CommandFactory, Parser};
 enum Command {
     /// Watch a throwaway cluster store a file, count its words, lose a datanode and heal
     Demo(demo::Args),
+    /// Start, inspect, stop and join clusters
+    Cluster(cluster::Args),
+    /// Run this host's namenode in the foreground
+    Namenode(daemon::Args),
+    /// Run this host's datanode in the foreground
+    Datanode(daemon::Args),
     /// Work with files, as `hadoop fs` does: put, get, ls, cat, rm and the rest
     Fs(fs::Args),
     /// Check that every block has all of its replicas
@@ -44,8 +53,23 @@ enum Command {
 
 fn main() -> ExitCode {
     compute::cluster::serve_if_worker(&compute::hadoop::programs(compute::builtin::programs()));
-    match run(Command::parse()) {
-        Ok(status) => status,
+    let command = Command::parse();
+    let acts_as_user = !matches!(
+        command,
+        Command::Cluster(_)
+            | Command::Namenode(_)
+            | Command::Datanode(_)
+            | Command::Demo(_)
+            | Command::Completions { .. }
+    );
+    match run(command) {
+        Ok(status) => {
+            if acts_as_user {
+                // The command has done its work, and the next one will try this again.
+                node::renewal::keep_user_current().ok();
+            }
+            status
+        }
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             writeln!(io::stderr(), "sengi: {error:#}").ok();
@@ -57,6 +81,9 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Demo(args) => demo::run(args),
+        Command::Cluster(args) => cluster::run(args),
+        Command::Namenode(args) => daemon::run(node::Kind::Namenode, args),
+        Command::Datanode(args) => daemon::run(node::Kind::Datanode, args),
         Command::Fs(args) => fs::run(args),
         Command::Fsck(args) => fsck::run(args),
         Command::Run(args) => run::run(args),

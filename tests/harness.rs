@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
 use serde::Deserialize;
 
 pub const SENGI: &str = env!("CARGO_BIN_EXE_sengi");
@@ -78,11 +79,12 @@ impl Node {
         self.stop(Signal::KILL);
     }
 
-    /// Sends `signal`, and waits until the process has let go of its directory.
+    /// Sends `signal`, and waits until the process has exited.
     pub fn stop(&self, signal: Signal) {
+        let process = pidfd_open(self.process(), PidfdFlags::empty()).expect("the node is running");
         self.signal(signal);
-        let lock = std::fs::File::open(self.dir.join("lock")).expect("the node's lock");
-        wait_until("the node to exit", || lock.try_lock_shared().is_ok());
+        let has_exited = || poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
+        wait_until("the node to exit", has_exited);
     }
 
     pub fn pause(&self) {
@@ -98,7 +100,11 @@ impl Node {
     }
 
     fn signal(&self, signal: Signal) {
-        kill_process(self.pid.and_then(Pid::from_raw).expect("the node is running"), signal).expect("a signal");
+        kill_process(self.process(), signal).expect("a signal");
+    }
+
+    fn process(&self) -> Pid {
+        self.pid.and_then(Pid::from_raw).expect("the node is running")
     }
 }
 

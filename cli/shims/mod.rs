@@ -36,7 +36,7 @@ fn is_replaceable(path: &Path) -> bool {
     !path.exists() || read.is_ok() && start.contains(MARK)
 }
 
-fn install(dir: &Path) -> Result<()> {
+pub fn install(dir: &Path) -> Result<()> {
     let binary = std::env::current_exe()?;
     let binary = quote(binary.to_str().context("the path of sengi is not UTF-8")?);
     fs::create_dir_all(dir)?;

@@ -1,0 +1,71 @@
+//! `sengi cluster invite`, `revoke` and `ca`: an admin's say over who is in the cluster.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use wire::Home;
+use wire::enrolment::{Invite, Invitee, Revoke};
+use wire::namenode::{GetCluster, RemoveNamenode};
+
+#[derive(clap::Args)]
+pub struct InviteArgs {
+    #[command(subcommand)]
+    invitee: Who,
+    /// How long the invitation can be used, such as 90s, 15m or 24h
+    #[arg(long, global = true, default_value = "1h", value_name = "TIME")]
+    valid_for: jiff::SignedDuration,
+}
+
+#[derive(clap::Subcommand)]
+enum Who {
+    /// Hosts that store blocks and run tasks
+    Datanode,
+    /// Hosts that hold the namespace
+    Namenode,
+    /// A user
+    User { name: String },
+    /// A user who may do anything
+    Admin { name: String },
+}
+
+pub async fn invite(home: &Home, args: InviteArgs) -> Result<()> {
+    let invitee = match args.invitee {
+        Who::Datanode => Invitee::Datanode,
+        Who::Namenode => Invitee::Namenode,
+        Who::User { name } => Invitee::User(name),
+        Who::Admin { name } => Invitee::Admin(name),
+    };
+    let valid_for = Duration::try_from(args.valid_for).context("--valid-for cannot be negative")?;
+    let invitation = home.connect()?.call(&Invite { invitee, valid_for }).await?;
+    writeln!(io::stdout(), "{invitation}")?;
+    let time = args.valid_for;
+    Ok(writeln!(io::stderr(), "Pass this to `sengi cluster join` within {time:#}. Anyone who has it can use it.")?)
+}
+
+#[derive(clap::Args)]
+pub struct RevokeArgs {
+    /// A user's name, or a node's id as `sengi cluster status` shows it
+    name: String,
+}
+
+pub async fn revoke(home: &Home, RevokeArgs { name }: RevokeArgs) -> Result<()> {
+    let namenodes = home.connect()?;
+    let report = namenodes.call(&GetCluster).await?;
+    let datanode = report.datanodes.into_iter().find(|datanode| datanode.location.id.to_string() == name);
+    let namenode = report.namenodes.iter().find(|namenode| namenode.id.to_string() == name);
+    let name = match (datanode, namenode) {
+        (Some(datanode), _) => datanode.name,
+        (None, Some(namenode)) => {
+            namenodes.call(&RemoveNamenode { id: namenode.id }).await?;
+            format!("namenode-{}", namenode.id)
+        }
+        (None, None) => name,
+    };
+    namenodes.call(&Revoke { name: name.clone() }).await?;
+    Ok(writeln!(io::stderr(), "Revoked the certificates and tokens of {name}, and all open invitations.")?)
+}
+
+pub fn print_root(home: &Home) -> Result<()> {
+    Ok(write!(io::stdout(), "{}", super::any_credentials(home)?.root_pem())?)
+}

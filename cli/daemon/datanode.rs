@@ -1,0 +1,60 @@
+//! The services of a datanode process.
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use compute::cluster::{Host, Runner};
+use datanode::Datanode;
+use wire::Router;
+use wire::enrolment::GetRoster;
+
+use super::upkeep::Upkeep;
+use super::{Node, Services};
+use crate::node::renewal::Issuer;
+use crate::node::{Kind, Location, NodeDir, Record};
+
+pub(super) async fn start(node: &Node) -> Result<Services> {
+    let mut services = Services::default();
+    let settings: datanode::Settings = node.settings.section("datanode")?;
+    let datanode = Datanode::open(settings.clone(), &node.dir.data(), node.namenodes.clone()).await?;
+    remember_id(node, datanode.id().to_string())?;
+    let Location { advertise, rack, .. } = node.record.location.clone();
+    services.add("datanode", datanode.router(), datanode.clone().run(advertise.clone(), rack.clone(), None));
+
+    let host = Host {
+        node: datanode.id(),
+        address: advertise,
+        rack,
+        directory: node.dir.path.join("work"),
+        guest: node.dir.second_credentials_file(),
+        socket: datanode.local_socket().to_owned(),
+        commands: node.dir.path.join("commands"),
+        secrets: [node.home.dir().to_owned(), node.dir.path.clone()].into_iter().chain(settings.directories).collect(),
+    };
+    crate::shims::install(&host.commands)?;
+    let mut settings = node.settings.clone();
+    settings.set_default("runner", "cores", share_of_cores(node)?);
+    let (router, work) = Runner::start(settings.section("runner")?, host, node.client()?)?;
+    services.add("task runner", router, work);
+
+    let namenodes = node.namenodes.clone();
+    let upkeep = Upkeep::new(node, Issuer::Remote(namenodes.clone())).run(move || {
+        let namenodes = namenodes.clone();
+        async move { Ok(namenodes.call(&GetRoster).await?) }
+    });
+    services.add("upkeep", Router::new(), upkeep);
+    Ok(services)
+}
+
+fn remember_id(node: &Node, id: String) -> Result<()> {
+    if node.record.id.as_ref() == Some(&id) {
+        return Ok(());
+    }
+    node.dir.save(&Record { id: Some(id), ..node.record.clone() })
+}
+
+/// The datanodes of one home divide the machine between them.
+fn share_of_cores(node: &Node) -> Result<u32> {
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    Ok(cores.div_ceil(NodeDir::all_of(&node.home, Kind::Datanode)?.len().max(1)).try_into()?)
+}
