@@ -3,6 +3,7 @@
 //! A call is one QUIC stream: a header frame, a request frame, and then a reply frame or whatever frames the call
 //! defines. Read [`Endpoint`] first, then [`Peer`] for the calling side and [`Router`] for the answering side.
 
+mod congestion;
 mod endpoint;
 mod frame;
 mod link;

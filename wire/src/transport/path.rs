@@ -7,9 +7,10 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn::congestion::CubicConfig;
 use quinn::{AckFrequencyConfig, MtuDiscoveryConfig, TransportConfig, VarInt};
 use rustix::net::sockopt;
+
+use super::congestion::Window;
 
 /// The largest datagram that any endpoint sends or accepts.
 pub(super) const MAX_DATAGRAM: u16 = 65_000;
@@ -95,9 +96,6 @@ impl Path {
     }
 
     fn use_whole_datagrams(self, config: &mut TransportConfig) {
-        // The default first window is smaller than one such datagram, and would never open.
-        let mut congestion = CubicConfig::default();
-        congestion.initial_window(16 * u64::from(self.payload));
         let mut discovery = MtuDiscoveryConfig::default();
         discovery.upper_bound(self.payload).black_hole_cooldown(Duration::from_secs(1));
         config
@@ -105,14 +103,24 @@ impl Path {
             .min_mtu(self.payload.min(MAX_HANDSHAKE_DATAGRAM))
             .mtu_discovery_config(Some(discovery))
             .enable_segmentation_offload(false)
-            .congestion_controller_factory(Arc::new(congestion));
+            .ack_frequency_config(Some(ack_every(4)))
+            // The default first window is smaller than one such datagram, and would never open.
+            .congestion_controller_factory(Arc::new(Window { initial: 1 << 20, max: 2 << 20 }));
     }
 
     fn use_batches(self, config: &mut TransportConfig) {
         let mut discovery = MtuDiscoveryConfig::default();
         discovery.upper_bound(self.payload.min(MAX_BATCHED_DATAGRAM));
-        let mut acks = AckFrequencyConfig::default();
-        acks.ack_eliciting_threshold(9u8.into());
-        config.mtu_discovery_config(Some(discovery)).ack_frequency_config(Some(acks));
+        config
+            .mtu_discovery_config(Some(discovery))
+            .ack_frequency_config(Some(ack_every(32)))
+            .congestion_controller_factory(Arc::new(Window { initial: 128 << 10, max: SEND_WINDOW }));
     }
+}
+
+/// Asks the peer for few acknowledgements, but prompt ones, since their delay is added to every recovery from loss.
+fn ack_every(datagrams: u8) -> AckFrequencyConfig {
+    let mut acks = AckFrequencyConfig::default();
+    acks.ack_eliciting_threshold((datagrams - 1).into()).max_ack_delay(Some(Duration::from_millis(2)));
+    acks
 }

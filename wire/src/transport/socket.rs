@@ -6,7 +6,7 @@
 use std::io::{self, IoSliceMut};
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
 
 use futures_util::FutureExt;
@@ -19,8 +19,11 @@ use tokio::sync::Notify;
 
 use super::path::MAX_DATAGRAM;
 
-/// What to ask the kernel for. It grants an unprivileged process no more than `net.core.rmem_max`.
-const BUFFER_SIZE: usize = 4 << 20;
+/// What to ask the kernel for. It grants no more than `net.core.rmem_max`.
+static BUFFER_SIZE: LazyLock<usize> = LazyLock::new(|| {
+    let kib = std::env::var("SENGI_SOCKET_BUFFER_KIB").ok().and_then(|kib| kib.parse::<u16>().ok());
+    usize::from(kib.unwrap_or(4096)) << 10
+});
 
 /// Reading few datagrams at a time keeps them in the processor's cache, and leaves most of quinn's buffer untouched.
 const RECEIVE_BATCH: usize = 4;
@@ -35,8 +38,8 @@ pub(super) struct Socket {
 impl Socket {
     pub(super) fn new(socket: std::net::UdpSocket) -> io::Result<Arc<Self>> {
         let state = UdpSocketState::new((&socket).into())?;
-        state.set_recv_buffer_size((&socket).into(), BUFFER_SIZE)?;
-        state.set_send_buffer_size((&socket).into(), BUFFER_SIZE)?;
+        state.set_recv_buffer_size((&socket).into(), *BUFFER_SIZE)?;
+        state.set_send_buffer_size((&socket).into(), *BUFFER_SIZE)?;
         Ok(Arc::new(Self { io: UdpSocket::from_std(socket)?, state, refused: Notify::new() }))
     }
 
