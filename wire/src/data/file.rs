@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use parking_lot::Mutex;
+use parking_lot::{RwLock, RwLockWriteGuard};
 use rustix::fs::{OFlags, fcntl_setfl};
 
 use super::ALIGNMENT;
@@ -16,14 +16,14 @@ const SMALLEST_DIRECT: usize = 128 << 10;
 
 pub struct BulkFile {
     file: File,
-    /// Whether the descriptor has `O_DIRECT` set. Locked for the whole of a transfer.
-    direct: Mutex<bool>,
+    /// Whether the descriptor has `O_DIRECT` set. Transfers share the lock, so that it stays as they need it.
+    direct: RwLock<bool>,
 }
 
 impl BulkFile {
     /// Takes a regular file whose status flags nothing else relies on.
     pub fn new(file: File) -> Self {
-        Self { file, direct: Mutex::new(false) }
+        Self { file, direct: RwLock::new(false) }
     }
 
     pub fn file(&self) -> &File {
@@ -54,13 +54,16 @@ impl BulkFile {
     }
 
     fn transfer(&self, bypass: bool, mut transfer: impl FnMut() -> io::Result<()>) -> io::Result<()> {
-        let mut direct = self.direct.lock();
         let mut attempt = |bypass: bool| {
+            let mut direct = self.direct.read();
             if *direct != bypass {
+                drop(direct);
+                let mut changing = self.direct.write();
                 fcntl_setfl(&self.file, if bypass { OFlags::DIRECT } else { OFlags::empty() })?;
-                *direct = bypass;
+                *changing = bypass;
+                direct = RwLockWriteGuard::downgrade(changing);
             }
-            transfer()
+            transfer().inspect(|()| drop(direct))
         };
         match attempt(bypass) {
             Err(refusal) if bypass && refusal.kind() == io::ErrorKind::InvalidInput => attempt(false),
