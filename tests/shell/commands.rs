@@ -137,7 +137,12 @@ fn tail_follows_appends() {
     let append =
         |text: &str| SHARED.run(["fs", "appendToFile", SHARED.write("followed", text).to_str().unwrap(), "/followed"]);
     append("one\n");
-    let mut tail = SHARED.sengi(["fs", "tail", "-f", "-s", "5", "/followed"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut tail = SHARED
+        .sengi(["fs", "tail", "-f", "-s", "5", "/followed"])
+        .stderr(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut printed = [0; 8];
     tail.stdout.as_mut().unwrap().read_exact(&mut printed[..4]).unwrap();
     append("two\n");

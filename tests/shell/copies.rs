@@ -11,7 +11,7 @@ use crate::harness::{Cluster, wait_until};
 #[test]
 fn names_with_pattern_and_control_characters_survive() {
     check(
-        r"$ mkdir odd && for name in 'a[1].txt' 'b{' 'c\d' '*' -f $'e\e[2J' 'f:g' '%20'; do echo $name > odd/$name; done
+        r#"$ mkdir odd && for name in 'a[1].txt' 'b{' 'c\d' '*' -f $'e\e[2J' 'f:g' '%20'; do echo "$name" > "odd/$name"; done
         $ fs put odd $D && fs cp $D/odd $D/copy && fs get $D/copy back && diff -r odd back
         $ fs put 'odd/a[1].txt' $D && fs cat $D/'a[1].txt' $D/'odd/b{' $D/'odd/c\d'
         a[1].txt
@@ -23,7 +23,7 @@ fn names_with_pattern_and_control_characters_survive() {
         cat: `D/two?lines': No such file or directory; …
         [exit 1]
         $ fs rm -skipTrash $D/'odd/\*'
-        Deleted D/odd/*",
+        Deleted D/odd/*"#,
     );
 }
 

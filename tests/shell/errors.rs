@@ -64,7 +64,7 @@ fn limits_are_refused_by_name() {
         $ fs ls $D
         $ fs mkdir -p $D$(printf '/d%.0s' {1..999}) && fs ls -R $D | wc -l
         999
-        $ fs rm -r $D/d
+        $ fs rm -r $D$(printf '/d%.0s' {1..999})
         rm: D/d… -skipTrash
         [exit 1]
         $ fs rm -r -skipTrash $D/d

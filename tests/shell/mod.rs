@@ -5,6 +5,7 @@ mod copies;
 mod demo;
 mod errors;
 mod trash;
+mod users;
 
 use std::ffi::OsString;
 use std::process::Command;
