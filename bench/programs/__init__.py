@@ -1,0 +1,1 @@
+"""Programs that contestants run in processes of their own."""

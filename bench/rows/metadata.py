@@ -1,0 +1,111 @@
+"""The namespace's speed and size, and what a cluster costs before it does any work."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+
+from bench.hosts import LOOPBACK
+from bench.lab import Lab
+from bench.process import TrialError, run, seconds
+from bench.row import BEST_PEER, SENGI, Measure, Row, Trial
+from bench.systems.hdfs import Hdfs
+from bench.systems.seaweed import Seaweed
+from bench.systems.store import Shell
+from bench.usage import resident_mib
+
+_CALLS = ["stat", "mkdir", "rename", "delete", "create"]
+_CALLS_OF_EACH_KIND = 20_000
+_SETTLING_SECONDS = 1
+
+
+def _list(cluster_of: Callable[[Lab], Shell]) -> Trial:
+    def trial(lab: Lab) -> list[float]:
+        cluster, files = cluster_of(lab), 20
+        command = cluster.fs("-ls", cluster.stored(lab.data.small_files(files)))
+        listings: list[str] = []
+        taken = seconds(lambda: listings.append(run(command).stdout))
+        if listings[0].count("/part-") != files:
+            raise TrialError(f"wrong listing:\n{listings[0]}")
+        return [taken]
+
+    return trial
+
+
+def _calls_on_sengi(lab: Lab) -> list[float]:
+    generator, root = lab.build.example("namenode-calls"), lab.new_name()
+    count = str(lab.count(_CALLS_OF_EACH_KIND))
+    rates = json.loads(run(lab.sengi.as_client(generator, root, count)).stdout)
+    lab.sengi.remove(root)
+    return [rates[call] for call in _CALLS]
+
+
+def _calls_on_hdfs(lab: Lab) -> list[float]:
+    root = lab.new_name()
+    rates = lab.warm_hdfs.session.ask("calls", root, lab.count(_CALLS_OF_EACH_KIND))
+    lab.warm_hdfs.remove(root)
+    return [rates[call] for call in _CALLS]
+
+
+def _memory_of_sengi(lab: Lab) -> list[float]:
+    report = run([lab.build.example("namenode-memory"), str(lab.count(1_000_000))]).stdout
+    figure = re.search(r"([\d.]+) bytes per file", report)
+    if not figure:
+        raise TrialError(f"no figure in:\n{report}")
+    return [float(figure[1])]
+
+
+def _memory_of_hdfs(lab: Lab) -> list[float]:
+    session, files = lab.warm_hdfs.session, lab.count(50_000)
+    before = lab.hdfs.namenode_heap_bytes()
+    session.ask("touch", lab.new_name(), files)
+    return [(lab.hdfs.namenode_heap_bytes() - before) / files]
+
+
+def _idle(taken: float, pids: list[int]) -> list[float]:
+    time.sleep(_SETTLING_SECONDS)
+    return [taken, resident_mib(pids)]
+
+
+def _start_sengi(lab: Lab) -> list[float]:
+    with lab.apart() as fresh:
+        taken = seconds(lambda: fresh.sengi)
+        return _idle(taken, fresh.sengi.pids("namenodes") + fresh.sengi.pids("datanodes"))
+
+
+def _start_seaweed(lab: Lab) -> list[float]:
+    with lab.apart() as fresh:
+        seaweed = Seaweed(fresh, fresh.new_directory())
+        return _idle(seconds(seaweed.start), seaweed.pids)
+
+
+def _start_hdfs(lab: Lab) -> list[float]:
+    with lab.apart() as fresh:
+        hdfs = Hdfs(fresh, fresh.new_directory(), LOOPBACK, {})
+        return _idle(seconds(hdfs.start), hdfs.pids)
+
+
+LIST = Row(
+    "ls",
+    [Measure("fs ls", times_better_than={"HDFS": 50})],
+    {SENGI: _list(lambda lab: lab.sengi), "HDFS": _list(lambda lab: lab.hdfs)},
+)
+CALLS = Row(
+    "namenode-calls",
+    [Measure(f"Namenode {call}, 16 at a time", "calls/s", {"HDFS": 3}) for call in _CALLS],
+    {SENGI: _calls_on_sengi, "HDFS": _calls_on_hdfs},
+)
+MEMORY = Row(
+    "namenode-memory",
+    [Measure("Namenode memory for a file", "bytes", at_most=150)],
+    {SENGI: _memory_of_sengi, "HDFS, empty file": _memory_of_hdfs},
+    most_rounds=1,
+)
+START = Row(
+    "start",
+    [
+        Measure("Cluster start", times_better_than={BEST_PEER: 4}),
+        Measure("Idle memory", "MiB", times_better_than={BEST_PEER: 8}),
+    ],
+    {SENGI: _start_sengi, "SeaweedFS": _start_seaweed, "HDFS": _start_hdfs},
+)

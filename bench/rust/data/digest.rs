@@ -1,0 +1,96 @@
+//! Digests that let an output be checked against its input in one pass.
+//!
+//! A bag of items is summed up as their number and the sum of their hashes, which does not depend
+//! on order. So `words` of a text equals `counts` of its word count, and `lines` of a file equals
+//! `sorted` of its sorted form.
+
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::io::BufRead;
+
+use anyhow::{Context, Result, ensure};
+use foldhash::quality::FixedState;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Kind {
+    /// The exact bytes.
+    Bytes,
+    /// The bag of lines.
+    Lines,
+    /// The bag of lines, which must be in byte order.
+    Sorted,
+    /// The bag of words.
+    Words,
+    /// The bag that `word<TAB>count` lines describe, each word listed once.
+    Counts,
+    /// The same for `count<TAB>word` lines.
+    CountsFirst,
+}
+
+#[derive(Default)]
+struct Bag {
+    items: u64,
+    sum: u64,
+}
+
+impl Bag {
+    /// Adds `count` copies of the item and returns its hash.
+    fn add(&mut self, item: &[u8], count: u64) -> u64 {
+        let hash = FixedState::default().hash_one(item);
+        self.items += count;
+        self.sum = self.sum.wrapping_add(hash.wrapping_mul(count));
+        hash
+    }
+}
+
+pub fn of(kind: Kind, input: impl BufRead) -> Result<String> {
+    let mut bag = Bag::default();
+    match kind {
+        Kind::Bytes => return Ok(blake3::Hasher::new().update_reader(input)?.finalize().to_string()),
+        Kind::Lines => each_line(input, |line| {
+            bag.add(line, 1);
+            Ok(())
+        }),
+        Kind::Sorted => add_sorted(input, &mut bag),
+        Kind::Words => each_line(input, |line| {
+            for word in line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()) {
+                bag.add(word, 1);
+            }
+            Ok(())
+        }),
+        Kind::Counts => add_counts(input, &mut bag, |word, count| (word, count)),
+        Kind::CountsFirst => add_counts(input, &mut bag, |count, word| (word, count)),
+    }?;
+    Ok(format!("{} items, hash {:016x}", bag.items, bag.sum))
+}
+
+fn add_sorted(input: impl BufRead, bag: &mut Bag) -> Result<()> {
+    let mut previous = Vec::new();
+    each_line(input, |line| {
+        ensure!(previous.as_slice() <= line, "line {} is out of order", bag.items + 1);
+        bag.add(line, 1);
+        line.clone_into(&mut previous);
+        Ok(())
+    })
+}
+
+type WordAndCount = for<'a> fn(&'a str, &'a str) -> (&'a str, &'a str);
+
+fn add_counts(input: impl BufRead, bag: &mut Bag, word_and_count: WordAndCount) -> Result<()> {
+    let mut listed = HashSet::with_hasher(FixedState::default());
+    each_line(input, |line| {
+        let (left, right) = str::from_utf8(line)?.split_once('\t').context("a line has no tab")?;
+        let (word, count) = word_and_count(left, right);
+        ensure!(listed.insert(bag.add(word.as_bytes(), count.parse()?)), "{word} is listed twice");
+        Ok(())
+    })
+}
+
+fn each_line(mut input: impl BufRead, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let mut line = Vec::new();
+    while input.read_until(b'\n', &mut line)? > 0 {
+        visit(line.strip_suffix(b"\n").context("the last line is cut short")?)?;
+        line.clear();
+    }
+    Ok(())
+}
