@@ -1,7 +1,9 @@
 //! End-to-end tests: the real binary, as real processes.
 
 mod builtin_jobs;
+mod chaos;
 mod conformance;
 mod examples;
+mod faults;
 pub mod harness;
 mod shell;
