@@ -6,4 +6,5 @@ mod conformance;
 mod examples;
 mod faults;
 pub mod harness;
+mod jobs;
 mod shell;

@@ -17,7 +17,6 @@ use crate::cluster::{AttemptId, JobId};
 const TOKEN_LIFETIME: Duration = Duration::from_hours(30 * 24);
 const SHELF_LIFE: Duration = Duration::from_hours(24);
 const RENAMES_AT_ONCE: usize = 32;
-const WRITE_AND_ENTER: u16 = 3;
 
 fn system_path(relative: &str) -> FilePath {
     FilePath::system().join(relative).expect("ids make short names")
@@ -113,10 +112,10 @@ async fn move_contents(owner: &Client, from: FilePath, to: FilePath) -> Result<(
 pub async fn publish(admin: &Client, owner: &Client, job: JobId, output: FilePath, outcome: PutRecord) -> Result<()> {
     let parent = output.parent().ok_or_else(|| Error::AlreadyExists(output.clone()))?;
     owner.mkdirs(&parent).await?;
-    owner.check_access(&parent, WRITE_AND_ENTER).await?;
+    let on_behalf_of = Some(owner.user().await?.clone());
     admin
         .change(Rename {
-            on_behalf_of: None,
+            on_behalf_of,
             from: staging_directory(job),
             to: output,
             overwrite: false,

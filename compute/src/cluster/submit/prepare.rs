@@ -53,6 +53,8 @@ pub async fn check_output(client: &Client, output: &str) -> Result<()> {
                 return Ok(client.check_access(&path, WRITE_AND_ENTER).await.map_err(refuse)?);
             }
             Some(_) => return Err(refuse(Error::NotADirectory(path)).into()),
+            // A user may always make their own home.
+            None if path.as_str().strip_prefix("/user/") == Some(&client.user().await?.name) => break,
             None => ancestor = path.parent(),
         }
     }
