@@ -8,3 +8,4 @@ mod faults;
 pub mod harness;
 mod jobs;
 mod shell;
+mod streaming;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::cluster;
-use crate::hadoop::GenericOptions;
+use crate::hadoop::{FILE_SYSTEM, GenericOptions};
 use crate::local::{self, Interrupt, LocalStorage};
 use crate::runtime::{JobSpec, Outcome, Programs, Storage};
 
@@ -42,7 +42,11 @@ impl FileSystem {
 pub fn launch(programs: &Programs, spec: JobSpec, file_system: FileSystem, ship_binary: bool) -> Result<Outcome> {
     let outcome = match file_system {
         FileSystem::Local => run_locally(programs, spec),
-        FileSystem::Cluster => cluster::run(programs, spec, ship_binary),
+        FileSystem::Cluster => {
+            // Refuses the name of any cluster but this one.
+            spec.config.get(FILE_SYSTEM).map(|name| cluster::storage()?.resolve(name)).transpose()?;
+            cluster::run(programs, spec, ship_binary)
+        }
     };
     outcome.inspect(cluster::print_summary)
 }

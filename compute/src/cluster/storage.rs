@@ -68,6 +68,10 @@ impl Storage for ClusterStorage {
         Ok(Box::new(Output { writer, runtime: self.runtime.clone() }))
     }
 
+    fn create_dir(&self, path: &str) -> Result<()> {
+        Ok(self.runtime.block_on(self.client.mkdirs(&path.parse()?))?)
+    }
+
     fn remove(&self, path: &str) -> Result<()> {
         match self.runtime.block_on(self.client.delete(&path.parse()?, true)) {
             Err(Error::NotFound(_)) => Ok(()),

@@ -11,7 +11,8 @@ use crate::runtime::{Config, JobSpec, Shipped, setting};
 
 /// The names, parted by colons, of the jars that `-libjars` shipped.
 pub const CLASSPATH: &str = "sengi.task.classpath";
-const FILE_SYSTEM: &str = "fs.defaultFS";
+/// What `-fs` sets.
+pub const FILE_SYSTEM: &str = "fs.defaultFS";
 
 /// What the generic options of a command line say.
 #[derive(Clone, Debug, Default)]

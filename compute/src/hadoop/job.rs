@@ -12,7 +12,7 @@ use super::keys::Keys;
 use super::pipes::PipesProgram;
 use super::stages::{Mapper, Reducer};
 use super::{aggregate, classes, unsupported};
-use crate::formats::{Output, Writable};
+use crate::formats::{Output, PartWriter, Writable};
 use crate::runtime::{Config, JobSpec, Program, Split, Storage, Task, counter, setting};
 use crate::sort::{Merge, Segment};
 
@@ -47,8 +47,14 @@ impl Job {
         Ok(Self { format, mapper, reduce, output })
     }
 
+    fn start_part(&self, task: &Task, types: Types) -> Result<PartWriter> {
+        // Programs expect to find it there when they put side files beside their part.
+        task.storage.create_dir(&task.output_dir)?;
+        self.output.create(task, types)
+    }
+
     fn collector(&self, task: &Task, types: Types) -> Result<Collector> {
-        let Some(side) = &self.reduce else { return Ok(Collector::Part(self.output.create(task, types)?.into())) };
+        let Some(side) = &self.reduce else { return Ok(Collector::Part(self.start_part(task, types)?.into())) };
         check_map_output(&types, &side.types)?;
         match side.reducer {
             Reducer::Aggregate => Ok(Collector::Aggregate(aggregate::Collector::new(task, &side.keys)?.into())),
@@ -107,7 +113,7 @@ impl Program for Job {
 
     fn reduce(&self, task: &Task, records: &mut Merge) -> Result<()> {
         let Some(ReduceSide { types, keys, reducer, .. }) = &self.reduce else { bail!("the job has no reducers") };
-        let mut writer = self.output.create(task, reducer.output_types(types.clone())?)?;
+        let mut writer = self.start_part(task, reducer.output_types(types.clone())?)?;
         let groups = reducer.run(task, records, keys, types, &mut writer)?;
         task.reporter.count(counter::REDUCE_INPUT_GROUPS, groups);
         match reducer {

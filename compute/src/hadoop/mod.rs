@@ -10,6 +10,8 @@ mod classes;
 mod collector;
 mod command_line;
 mod conf_file;
+#[cfg(test)]
+mod fuzz;
 mod generic;
 mod input;
 mod java;
@@ -28,6 +30,7 @@ mod warnings;
 mod xml;
 
 pub use command_line::Submission;
+pub(crate) use generic::FILE_SYSTEM;
 pub use generic::GenericOptions;
 pub use pipes::write_sdk;
 

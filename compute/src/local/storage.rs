@@ -82,6 +82,10 @@ impl Storage for LocalStorage {
         Ok(Box::new(file.with_context(|| format!("cannot create {path}"))?))
     }
 
+    fn create_dir(&self, path: &str) -> Result<()> {
+        fs::create_dir_all(path).with_context(|| format!("cannot create {path}"))
+    }
+
     fn remove(&self, path: &str) -> Result<()> {
         let remove =
             |metadata: fs::Metadata| if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };

@@ -58,6 +58,10 @@ impl Storage for MemoryStorage {
         Ok(Box::new(NewFile { files: self.files.clone(), path: path.to_owned(), bytes: Vec::new() }))
     }
 
+    fn create_dir(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
     fn remove(&self, path: &str) -> Result<()> {
         self.files.lock().remove(path);
         Ok(())

@@ -45,6 +45,9 @@ pub trait Storage: Send + Sync {
     /// Creates a file and its parents. Callers write in large pieces.
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>>;
 
+    /// Creates a directory and its parents, unless it is there.
+    fn create_dir(&self, path: &str) -> Result<()>;
+
     /// Removes a file or a whole directory, if it is there.
     fn remove(&self, path: &str) -> Result<()>;
 }

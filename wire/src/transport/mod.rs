@@ -6,6 +6,8 @@
 mod congestion;
 mod endpoint;
 mod frame;
+#[cfg(test)]
+mod fuzz;
 mod link;
 mod namenodes;
 mod path;

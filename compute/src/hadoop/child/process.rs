@@ -48,17 +48,23 @@ impl Process {
         std::thread::scope(|scope| {
             // The channel closes after the kill, so the program never mistakes a failure for the end of its input.
             let feeder = scope.spawn(move || match feed(&mut to) {
-                Err(_) if to.refused => Ok(()),
+                Err(_) if to.hung_up => Ok(()),
                 fed => fed.inspect_err(|_| self.kill()),
             });
-            let drained = drain(&mut from).inspect_err(|_| self.kill());
+            let drained = drain(&mut from).inspect_err(|_| {
+                // A program that has hung up is likely on its way out, and about to say why.
+                if from.hung_up {
+                    _ = poll_for(&mut [PollFd::new(&self.exit, PollFlags::IN)], GRACE);
+                }
+                self.kill();
+            });
             feeder.join().expect("the feeder panicked").and(drained)
         })
     }
 
     pub fn channel(&self, end: OwnedFd) -> io::Result<Channel<'_>> {
         rustix::io::ioctl_fionbio(&end, true)?;
-        Ok(Channel { end: end.into(), process: self, refused: false })
+        Ok(Channel { end: end.into(), process: self, hung_up: false })
     }
 
     /// Waits until `source` can be read or the program has exited, and says whether it can be read.
@@ -99,8 +105,8 @@ fn poll_for(events: &mut [PollFd], timeout: Duration) -> io::Result<bool> {
 pub struct Channel<'a> {
     end: File,
     process: &'a Process,
-    /// Whether the program has stopped reading.
-    refused: bool,
+    /// Whether the program has let go of its end.
+    hung_up: bool,
 }
 
 impl Channel<'_> {
@@ -115,13 +121,16 @@ impl Read for Channel<'_> {
             self.process.reporter.check_cancelled().map_err(io::Error::other)?;
             match self.end.read(buffer) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                Err(error) if error.kind() == ErrorKind::ConnectionReset => return Ok(0),
+                Err(error) if error.kind() == ErrorKind::ConnectionReset => break,
+                Ok(0) => break,
                 read => return read.inspect(|_| self.process.reporter.tick()),
             }
             if !self.becomes(PollFlags::IN)? {
-                return Ok(0);
+                break;
             }
         }
+        self.hung_up = true;
+        Ok(0)
     }
 }
 
@@ -137,7 +146,7 @@ impl Write for Channel<'_> {
                 break;
             }
         }
-        self.refused = true;
+        self.hung_up = true;
         Err(ErrorKind::BrokenPipe.into())
     }
 
