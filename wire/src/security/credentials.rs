@@ -19,7 +19,7 @@ pub struct PrivateKey(Vec<u8>);
 
 impl PrivateKey {
     pub fn generate() -> Result<Self> {
-        Ok(Self(KeyPair::generate().map_err(unusable)?.serialize_der()))
+        Ok(Self(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(unusable)?.serialize_der()))
     }
 
     /// The public half, as the DER that [`Authority`](super::Authority) signs.
