@@ -9,11 +9,14 @@ mod paged;
 mod raft;
 mod server;
 mod settings;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod store;
+pub mod synthetic;
 mod transfer;
 
 pub use server::Namenode;
 pub use settings::Settings;
-pub use store::{format, prepare_to_join, restore, verify_backup};
+pub use store::{BACKUPS, backups_in, format, prepare_to_join, verify_backup};
 pub use transfer::fetch_backup;

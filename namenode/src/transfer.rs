@@ -1,11 +1,12 @@
 //! Moves backups over a stream, in bounded memory.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use bytes::BytesMut;
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use wire::namenode::{BackupHeader, ReadBackup};
+use wire::namenode::ReadBackup;
 use wire::{Error, Namenodes, Receiver, Result, Sender};
 
 const PIECE: usize = 256 << 10;
@@ -30,30 +31,29 @@ pub async fn receive_file(receiver: &mut Receiver, mut length: u64, mut file: Fi
     Ok(file.sync_all().await?)
 }
 
-/// Fetches a backup from the leader into `dir`, under the name that `rename` gives it, verified and durable.
-/// Returns that name, or `None` if the leader's is the one in `request.unless`.
+/// Fetches a backup from the leader into `dir`, verified and durable, under `name` or else its own. Returns its
+/// path, or `None` if the leader's is the one in `request.unless`.
 pub async fn fetch_backup(
     namenodes: &Namenodes,
     request: &ReadBackup,
     dir: &Path,
-    rename: impl FnOnce(String) -> String,
-) -> Result<Option<String>> {
-    let (BackupHeader { name, length }, _sender, mut receiver) = namenodes.open(request).await?;
-    if request.unless.as_ref() == Some(&name) {
+    name: Option<&OsStr>,
+) -> Result<Option<PathBuf>> {
+    let (header, _sender, mut receiver) = namenodes.open(request).await?;
+    if request.unless.as_ref() == Some(&header.name) {
         return Ok(None);
     }
-    if name.contains('/') {
-        return Err(Error::Invalid(format!("{name:?} is not the name of a backup")));
-    }
-    let cannot_write = |error: std::io::Error| Error::Io(format!("cannot write in {}: {error}", dir.display()));
-    let (file, path) = tempfile::NamedTempFile::new_in(dir).map_err(cannot_write)?.into_parts();
-    receive_file(&mut receiver, length, file.into()).await?;
-    let (name, dir) = (rename(name), dir.to_owned());
-    let keep = move || {
-        crate::verify_backup(&path)?;
-        path.persist_noclobber(dir.join(&name)).map_err(|failed| Error::Io(format!("{name}: {}", failed.error)))?;
-        std::fs::File::open(dir)?.sync_all()?;
-        Ok(Some(name))
-    };
-    tokio::task::spawn_blocking(keep).await.map_err(std::io::Error::from)?
+    let path = dir.join(name.or(Path::new(&header.name).file_name()).unwrap_or_default());
+    let cannot_write =
+        |error: std::io::Error| Error::Io(format!("cannot write in {}: {}", dir.display(), error.kind()));
+    let (file, partial) = tempfile::NamedTempFile::new_in(dir).map_err(cannot_write)?.into_parts();
+    receive_file(&mut receiver, header.length, file.into()).await?;
+    let dir = std::fs::File::open(dir)?;
+    wire::blocking(move || {
+        crate::verify_backup(&partial)?;
+        partial.persist(&path).map_err(|failed| failed.error)?;
+        dir.sync_all()?;
+        Ok(Some(path))
+    })
+    .await
 }

@@ -14,6 +14,18 @@ use super::nodes::NodeIndex;
 /// Blocks of one node that a wave considers.
 const CANDIDATES: usize = 1_000;
 
+/// Trimming may take another replica than a wave planned on, so a balance could otherwise go round in circles.
+const FRUITLESS_WAVES: u32 = 3;
+
+#[derive(Clone, Copy)]
+pub struct Balance {
+    /// As a fraction.
+    threshold: f64,
+    /// The smallest sum of squared distances from the mean so far, and the waves since.
+    least_spread: f64,
+    fruitless_waves: u32,
+}
+
 /// Bytes in use and capacity, as they will be when the wave's moves are done.
 type Projection = BTreeMap<NodeIndex, (f64, f64)>;
 
@@ -26,13 +38,17 @@ impl Leading<'_> {
         if threshold_percent.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
             return Err(Error::Invalid("the threshold is a percentage; choose 0 to 100".to_owned()));
         }
-        self.leader.balance = threshold_percent.map(|percent| percent / 100.0);
+        self.leader.balance = threshold_percent.map(|percent| Balance {
+            threshold: percent / 100.0,
+            least_spread: f64::MAX,
+            fruitless_waves: 0,
+        });
         Ok(())
     }
 
     pub(super) fn balance(&mut self) {
         let leader = &*self.leader;
-        let Some(threshold) = leader.balance else { return };
+        let Some(Balance { threshold, least_spread, fruitless_waves }) = leader.balance else { return };
         let settled = leader.backlog.is_idle() && leader.backlog.proven.is_empty() && leader.tasks.len() == 0;
         if leader.starting || !settled {
             return;
@@ -42,9 +58,13 @@ impl Leading<'_> {
             usable.map(|(index, node)| (index, (node.usage.used as f64, node.usage.capacity.max(1) as f64))).collect();
         let mean =
             projection.values().map(|node| node.0).sum::<f64>() / projection.values().map(|node| node.1).sum::<f64>();
+        let spread: f64 = projection.keys().map(|node| (share(&projection, *node) - mean).powi(2)).sum();
+        let fruitless_waves = if spread < least_spread { 0 } else { fruitless_waves + 1 };
+        let balance = Balance { threshold, least_spread: least_spread.min(spread), fruitless_waves };
+        self.leader.balance = Some(balance).filter(|_| fruitless_waves < FRUITLESS_WAVES);
         let mut fullest_first: Vec<_> = projection.keys().copied().collect();
         fullest_first.sort_by(|a, b| share(&projection, *b).total_cmp(&share(&projection, *a)));
-        let mut budget = CANDIDATES * 4;
+        let mut budget = if self.leader.balance.is_some() { CANDIDATES * 4 } else { 0 };
         for source in fullest_first {
             let blocks: Vec<_> = self.leader.replicas.held_by(source).iter().take(CANDIDATES.min(budget)).collect();
             for block in blocks {

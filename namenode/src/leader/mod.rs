@@ -23,6 +23,7 @@ use wire::{Access, BlockId, Capability, Epoch, Timestamp, WriteId};
 
 use crate::Settings;
 use crate::namespace::{Command, Effect, Namespace};
+use balance::Balance;
 use nodes::{NodeIndex, Nodes};
 use repair::Backlog;
 use replicas::Replicas;
@@ -47,8 +48,7 @@ pub struct Leader {
     starting: bool,
     /// The highest id or generation that a datanode has reported.
     highest_seen: u64,
-    /// The threshold, as a fraction, while a balance is under way.
-    balance: Option<f64>,
+    balance: Option<Balance>,
 }
 
 /// The leader, with the namespace that it reads and the time of day.

@@ -25,6 +25,8 @@ pub struct Node {
     pub service: Service,
     pub liveness: Liveness,
     pub last_heard: Duration,
+    /// It has tried to register with this leader, so its report is on its way.
+    pub has_called: bool,
     pub session: Option<Session>,
     pub usage: Usage,
     /// Blocks placed here lately, halved each second.
@@ -136,6 +138,7 @@ impl Nodes {
             service,
             liveness: Liveness::Stale,
             last_heard: clock,
+            has_called: false,
             session: None,
             usage: Usage::default(),
             recent_blocks: 0,

@@ -10,10 +10,13 @@ use wire::namenode::{
 };
 use wire::{BlockId, Error, NodeId, Result};
 
-use super::nodes::{NodeIndex, Session};
+use super::nodes::{Node, NodeIndex, Session};
 use super::replicas::Condition;
 use super::{Leader, Leading};
 use crate::namespace::Command;
+
+/// Full reports wait their turn, since callers would otherwise queue behind a page from every node.
+const REPORTS_AT_ONCE: usize = 4;
 
 impl Leading<'_> {
     /// Checks a registration, and returns the command that must be applied first if the node is new or has moved.
@@ -39,6 +42,18 @@ impl Leading<'_> {
     pub fn register(&mut self, id: NodeId) -> Result<Registration> {
         let leader = &mut *self.leader;
         let index = leader.nodes.find(id).ok_or(Error::Unregistered)?;
+        let node = &mut leader.nodes[index];
+        (node.last_heard, node.has_called) = (leader.clock, true);
+        if node.liveness == Liveness::Dead {
+            node.liveness = Liveness::Stale;
+        }
+        let is_reporting = |(other, node): &(NodeIndex, &Node)| {
+            let is_awake = leader.clock - node.last_heard < leader.settings.stale_after();
+            *other != index && node.session.is_some() && !node.has_reported() && is_awake
+        };
+        if leader.nodes.iter().filter(is_reporting).count() >= REPORTS_AT_ONCE {
+            return Err(Error::NotReady("other datanodes are reporting their blocks".to_owned()));
+        }
         // Whoever had this address before has lost its disk or moved, and needs no waiting for.
         for other in leader.nodes.indexes().filter(|other| *other != index) {
             if leader.nodes[other].location.address == leader.nodes[index].location.address {
@@ -52,10 +67,6 @@ impl Leading<'_> {
         let node = &mut leader.nodes[index];
         node.end_session();
         node.session = Some(Session { id: session, next_sequence: 0, reported: false });
-        node.last_heard = leader.clock;
-        if node.liveness == Liveness::Dead {
-            node.liveness = Liveness::Stale;
-        }
         Ok(Registration {
             cluster: self.namespace.cluster(),
             epoch: leader.epoch,
@@ -99,6 +110,7 @@ impl Leading<'_> {
         }
         for block in report.gone {
             self.leader.believe(block, index, None);
+            self.leader.finish_task_badly(block, index);
         }
         for replica in report.changed {
             self.take_replica(index, replica);
@@ -179,7 +191,7 @@ impl Leader {
         self.starting
             && self.nodes.members().any(|(_, node)| {
                 let expected = self.clock < patience && node.service != Service::Decommissioned;
-                !node.has_reported() && node.liveness != Liveness::Dead && (expected || node.session.is_some())
+                !node.has_reported() && node.liveness != Liveness::Dead && (expected || node.has_called)
             })
     }
 

@@ -103,9 +103,11 @@ impl Leading<'_> {
             orders.push(Order::Delete { block, generation: Generation(u64::MAX) });
         }
         for block in take(&mut leader.nodes[index].unwanted) {
-            if self.namespace.block_facts(block).is_some_and(|facts| leader.can_lose(&facts, index)) {
+            if let Some(facts) = self.namespace.block_facts(block).filter(|facts| leader.can_lose(facts, index)) {
                 leader.replicas.set(block, index, None);
-                leader.nodes[index].ahead_of_reports.remove(&block);
+                let node = &mut leader.nodes[index];
+                node.ahead_of_reports.remove(&block);
+                node.usage.used = node.usage.used.saturating_sub(facts.block.length);
                 orders.push(Order::Delete { block, generation: self.namespace.latest_generation() });
             }
             leader.backlog.review_later(block);

@@ -179,7 +179,7 @@ async fn install(
     let (file, path) = machine.backups.incoming()?.into_parts();
     transfer::receive_file(&mut receiver, length, file.into()).await?;
     // Raft would stop for good on finding it damaged.
-    let path = tokio::task::spawn_blocking(|| crate::verify_backup(&path).map(|_| path)).await.map_err(failed)??;
+    let path = wire::blocking(|| crate::verify_backup(&path).map(|_| path)).await?;
     let snapshot = Snapshot { meta: position, snapshot: Transfer::Received(path) };
     sender.send(&raft.install_full_snapshot(vote, snapshot).await.map_err(failed)?).await
 }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
 use wire::namenode::User;
@@ -23,12 +24,14 @@ use crate::Settings;
 use crate::leader::Leading;
 use crate::namespace::{Namespace, SYSTEM_USER};
 use crate::raft::{self, LogStore, Machine, Network, Raft};
-use crate::store::{Checkpoints, RealDisk, Reserve, Store};
+use crate::store::{Checkpoints, Disk, RealDisk, Reserve, Store};
 use proposer::Proposal;
 
 /// A running namenode. Clones are handles to the same one.
 #[derive(Clone)]
 pub struct Namenode(Arc<Server>);
+
+type Started = (Namenode, Router, BoxFuture<'static, Result<()>>);
 
 struct Server {
     id: NamenodeId,
@@ -53,15 +56,26 @@ fn raft_failed(error: impl std::error::Error) -> Error {
 impl Namenode {
     /// Opens the namespace in `dir`. The router must be served, and the future polled: it ends only on a
     /// failure, which should end the process.
-    pub async fn start(
+    pub fn start(
         settings: Settings,
         dir: &Path,
         endpoint: Endpoint,
         address: Address,
-    ) -> Result<(Self, Router, impl Future<Output = Result<()>> + Send + use<>)> {
+    ) -> BoxFuture<'_, Result<Started>> {
+        // An `async fn` would be compiled, with all of openraft, into each crate that awaits it.
+        Box::pin(Self::start_on(Arc::new(RealDisk), settings, dir, endpoint, address))
+    }
+
+    pub(crate) async fn start_on(
+        disk: Arc<dyn Disk>,
+        settings: Settings,
+        dir: &Path,
+        endpoint: Endpoint,
+        address: Address,
+    ) -> Result<Started> {
         let (path, kept) = (dir.to_owned(), settings.backups_kept);
-        let opened = tokio::task::spawn_blocking(move || Store::open(Arc::new(RealDisk), &path, kept)).await;
-        let Store { id, log, backups, checkpoints, loaded, lock } = opened.map_err(std::io::Error::from)??;
+        let Store { id, log, backups, checkpoints, loaded, lock } =
+            wire::blocking(move || Store::open(disk, &path, kept)).await?;
         let reserve = Reserve::open(dir, settings.reserve_bytes)?;
         let (log, machine) = (LogStore::new(log)?, Machine::new(loaded, backups));
         let config = Arc::new(raft::config(&settings)?);
@@ -87,7 +101,7 @@ impl Namenode {
             .merge(changes::routes(&server))
             .merge(datanodes::routes(&server))
             .merge(admin::routes(&server));
-        Ok((Self(server.clone()), router, server.run(queue, reserve)))
+        Ok((Self(server.clone()), router, Box::pin(server.run(queue, reserve))))
     }
 
     pub fn id(&self) -> NamenodeId {

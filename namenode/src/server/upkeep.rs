@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use tokio::task::spawn_blocking;
 use wire::{Result, Timestamp};
 
 use super::{Server, raft_failed};
@@ -58,13 +57,30 @@ impl Server {
             if !is_due || applied() == written || self.disk_is_full.load(Ordering::Relaxed) {
                 continue;
             }
-            let (server, (position, image)) = (self.clone(), self.machine.image());
-            (written, logged) = (position.last_log_id, self.log.bytes());
-            let outcome = spawn_blocking(move || server.checkpoints.lock().write(position, image)).await;
-            if let Err(error) = outcome.map_err(std::io::Error::from).flatten() {
+            (written, logged) = (applied(), self.log.bytes());
+            if let Err(error) = self.clone().checkpoint().await {
                 tracing::error!(%error, "cannot write a checkpoint; the log still holds every change");
             }
             last = Instant::now();
         }
+    }
+
+    async fn checkpoint(self: Arc<Self>) -> Result<()> {
+        let (position, image) = self.machine.image();
+        wire::blocking(move || Ok(self.checkpoints.lock().write(position, image)?)).await
+    }
+}
+
+/// What the schedule does, at the moments that a test chooses.
+#[cfg(test)]
+impl super::Namenode {
+    pub(crate) async fn checkpoint(&self) -> Result<()> {
+        self.0.clone().checkpoint().await
+    }
+
+    pub(crate) async fn back_up_and_trim(&self) {
+        let applied = self.0.machine.replica.lock().position.last_log_id;
+        self.0.raft.trigger().snapshot().await.unwrap();
+        self.0.raft.wait(None).metrics(|metrics| metrics.purged >= applied, "the log is trimmed").await.unwrap();
     }
 }

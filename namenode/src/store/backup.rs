@@ -16,7 +16,7 @@ use super::{Disk, FORMAT_VERSION, check_version, damaged, disk, frame};
 use crate::namespace::{Image, Loader, Namespace, PartKey};
 use crate::raft::Position;
 
-const SUFFIX: &str = ".backup";
+const EXTENSION: &str = "backup";
 
 #[derive(Deserialize, Serialize)]
 struct Header {
@@ -76,6 +76,13 @@ pub fn verify(path: &Path) -> io::Result<Timestamp> {
     Ok(read_parts(path, |_, _| Ok(()))?.taken)
 }
 
+pub fn list(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+    paths.sort();
+    Ok(paths)
+}
+
 fn describe(path: PathBuf) -> io::Result<Backup> {
     let (Header { position, taken, .. }, input) = open(&path)?;
     Ok(Backup { path, position, taken, length: input.get_ref().metadata()?.len() })
@@ -83,19 +90,11 @@ fn describe(path: PathBuf) -> io::Result<Backup> {
 
 impl Backups {
     pub fn open(disk: Arc<dyn Disk>, dir: PathBuf, kept: usize) -> io::Result<Self> {
-        let mut all = Vec::new();
-        for entry in fs::read_dir(&dir)? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(disk::TEMPORARY) {
-                fs::remove_file(entry.path())?;
-            } else if name.ends_with(SUFFIX) {
-                match describe(entry.path()) {
-                    Ok(backup) => all.push(backup),
-                    Err(error) => tracing::warn!(name, %error, "skipping a backup"),
-                }
-            }
-        }
+        disk::sweep(&dir)?;
+        let readable = |path: PathBuf| {
+            describe(path.clone()).inspect_err(|error| tracing::warn!(?path, %error, "skipping a backup")).ok()
+        };
+        let mut all: Vec<_> = list(&dir)?.into_iter().filter_map(readable).collect();
         all.sort_by_key(|backup| backup.position.last_log_id);
         // The log may be trimmed on the word of a backup whose name a crash kept from being synced.
         disk.sync_directory(&dir)?;
@@ -108,7 +107,7 @@ impl Backups {
 
     /// Names sort by age, on any namenode and across restores.
     fn path(&self, taken: Timestamp, position: &Position) -> PathBuf {
-        self.dir.join(format!("{}-{}{SUFFIX}", taken.0, position.last_log_id.map_or(0, |id| id.index)))
+        self.dir.join(format!("{}-{}.{EXTENSION}", taken.0, position.last_log_id.map_or(0, |id| id.index)))
     }
 
     pub fn write(&self, position: &Position, image: Image) -> io::Result<Backup> {
@@ -125,7 +124,7 @@ impl Backups {
 
     /// A file for another namenode's backup to arrive in.
     pub fn incoming(&self) -> io::Result<NamedTempFile> {
-        tempfile::Builder::new().prefix(disk::TEMPORARY).tempfile_in(&self.dir)
+        disk::temporary(&self.dir)
     }
 
     /// Loads a backup from elsewhere and keeps it as our own.

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::{Disk, damaged, frame};
 use crate::raft::{Entry, LogId, Vote};
 
-const SEGMENT_BYTES: u64 = if cfg!(test) { 2 << 10 } else { 16 << 20 };
+const SEGMENT_BYTES: u64 = if cfg!(test) { 1 << 10 } else { 16 << 20 };
 /// Zeros are written this far ahead, since a sync that need not change the file's size is twice as fast.
 const ZEROS_AHEAD: usize = if cfg!(test) { 512 } else { 256 << 10 };
 

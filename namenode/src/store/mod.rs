@@ -14,9 +14,10 @@ mod tests;
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use openraft::LogIdOptionExt;
 use serde::{Deserialize, Serialize};
 use wire::{Address, CapabilityKey, ClusterId, Error, NamenodeId, Result, Timestamp};
 
@@ -33,7 +34,8 @@ use crate::raft::{self, Position};
 const FORMAT_VERSION: u32 = 1;
 const IDENTITY: &str = "identity";
 const LOG: &str = "log";
-const BACKUPS: &str = "backups";
+/// Where a namenode's directory keeps its backups.
+pub const BACKUPS: &str = "backups";
 const CHECKPOINT: &str = "checkpoint";
 
 #[derive(Deserialize, Serialize)]
@@ -72,9 +74,12 @@ fn check_version(version: u32) -> io::Result<()> {
     )))
 }
 
-/// Makes a new, empty namespace whose only namenode is this one.
-pub fn format(dir: &Path, id: NamenodeId, address: Address) -> Result<()> {
-    let namespace = Namespace::new(ClusterId::random(), CapabilityKey::random(), Timestamp::now());
+/// Makes the only namenode of a namespace, which is empty or else the one in `backup`.
+pub fn format(dir: &Path, id: NamenodeId, address: Address, backup: Option<&Path>) -> Result<()> {
+    let namespace = match backup {
+        Some(backup) => backup::load(backup).map_err(failed(backup))?.1,
+        None => Namespace::new(ClusterId::random(), CapabilityKey::random(), Timestamp::now()),
+    };
     create(Arc::new(RealDisk), dir, id, Some((address, &namespace))).map_err(failed(dir))
 }
 
@@ -83,11 +88,9 @@ pub fn prepare_to_join(dir: &Path, id: NamenodeId) -> Result<()> {
     create(Arc::new(RealDisk), dir, id, None).map_err(failed(dir))
 }
 
-/// Makes the only namenode of the namespace in a backup, and returns how many files and directories that holds.
-pub fn restore(dir: &Path, id: NamenodeId, address: Address, backup: &Path) -> Result<u64> {
-    let (_, namespace) = backup::load(backup).map_err(failed(backup))?;
-    create(Arc::new(RealDisk), dir, id, Some((address, &namespace))).map_err(failed(dir))?;
-    Ok(namespace.entry_count())
+/// The backups in a directory, oldest first. One that does not exist has none.
+pub fn backups_in(dir: &Path) -> Result<Vec<PathBuf>> {
+    if dir.try_exists()? { backup::list(dir).map_err(failed(dir)) } else { Ok(Vec::new()) }
 }
 
 /// Checks a whole backup against its checksums, and returns when it was taken.
@@ -95,7 +98,7 @@ pub fn verify_backup(backup: &Path) -> Result<Timestamp> {
     backup::verify(backup).map_err(failed(backup))
 }
 
-fn create(disk: Arc<dyn Disk>, dir: &Path, id: NamenodeId, first: Option<(Address, &Namespace)>) -> io::Result<()> {
+pub fn create(disk: Arc<dyn Disk>, dir: &Path, id: NamenodeId, first: Option<(Address, &Namespace)>) -> io::Result<()> {
     // It holds the key that signs capabilities.
     std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), 0o700).create(dir)?;
     if fs::read_dir(dir)?.next().is_some() {
@@ -147,7 +150,8 @@ fn newest_state(checkpoint: Option<Loaded>, backups: &Backups, log: &Log) -> io:
             (Position::default(), Namespace::new(ClusterId::default(), CapabilityKey::default(), Timestamp(0)))
         }
     };
-    if position.last_log_id < log.purged() {
+    let reaches_the_log = log.indexes().is_empty() || log.indexes().start <= position.last_log_id.next_index();
+    if position.last_log_id < log.purged() || !reaches_the_log {
         return Err(damaged("the newest backup is missing or damaged; restore a copy with `sengi admin restore`"));
     }
     Ok((position, namespace))
