@@ -2,6 +2,7 @@
 //!
 //! Results go to stdout, and all else to stderr. A failure is one line.
 
+mod admin;
 mod cluster;
 mod daemon;
 mod demo;
@@ -47,6 +48,8 @@ enum Command {
     Shims(shims::Args),
     /// List, inspect and kill jobs
     Job(job::Args),
+    /// Report on, drain and balance datanodes, and back up and restore the namespace
+    Admin(admin::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -80,6 +83,7 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Admin(args) => admin::run(args),
         Command::Demo(args) => demo::run(args),
         Command::Cluster(args) => cluster::run(args),
         Command::Namenode(args) => daemon::run(node::Kind::Namenode, args),

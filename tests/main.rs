@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, as real processes.
 
+mod admin;
 mod builtin_jobs;
 mod chaos;
 mod conformance;

@@ -14,6 +14,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use wire::{Credentials, Endpoint, Home, Namenodes, Settings};
 
+pub use up::ensure_admin;
+
 use crate::node::NodeDir;
 
 #[derive(clap::Args)]
@@ -57,7 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Makes the home if need be, and waits until no other command is changing its nodes.
-fn lock(home: &Home) -> Result<File> {
+pub fn lock(home: &Home) -> Result<File> {
     let open = DirBuilder::new().recursive(true).mode(0o700).create(home.dir()).and_then(|()| File::open(home.dir()));
     let dir = open.with_context(|| format!("cannot use {} as $SENGI_HOME", home.dir().display()))?;
     dir.lock()?;
@@ -82,6 +84,6 @@ fn connect(home: &Home, settings: &Settings) -> Result<Namenodes> {
 }
 
 /// The ports of this host's nodes, which must stay free while they are down.
-fn taken_ports(home: &Home) -> Result<Vec<u16>> {
+pub fn taken_ports(home: &Home) -> Result<Vec<u16>> {
     NodeDir::all(home)?.iter().map(|node| Ok(node.record()?.location.listen.port())).collect()
 }

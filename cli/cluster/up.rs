@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::builder::RangedU64ValueParser;
 use wire::enrolment::{Invitee, Roster, is_user_name};
-use wire::{Authority, Credentials, Home, Identity, Role, Settings};
+use wire::{Authority, Home, Identity, Role, Settings};
 
 use super::start::{self, Start};
 use crate::node::renewal::Issuer;
@@ -69,10 +69,7 @@ fn found(home: &Home, settings: &Settings, relocation: &Relocation) -> Result<()
         );
     }
     let location = relocation.apply(&Location::loopback(), &[])?;
-    let (root, keys) = (Authority::create()?, Keys::generate()?);
-    let admission =
-        keys.application(location.hosts())?.admit(&Invitee::Namenode, &root, cluster.certificate_lifetime())?;
-    NodeDir::new(home, Kind::Namenode, 1).found(location, &root, &Credentials::new(keys.own, admission.chain)?)
+    NodeDir::new(home, Kind::Namenode, 1).found(location, &Authority::create()?, cluster.certificate_lifetime(), None)
 }
 
 /// Gives the nodes their new address, of which the port is the first node's alone.
@@ -149,7 +146,7 @@ impl Host<'_> {
 }
 
 /// Makes whoever runs a namenode an admin, unless the home has a user. They hold an authority's key in any case.
-pub(super) fn ensure_admin(home: &Home, authority: &Authority, lifetime: Duration) -> Result<()> {
+pub fn ensure_admin(home: &Home, authority: &Authority, lifetime: Duration) -> Result<()> {
     if !home.credentials_file().try_exists()? {
         let name = login_name().filter(|name| is_user_name(name)).unwrap_or_else(|| "admin".into());
         authority.issue(Identity { name, role: Role::Admin }, lifetime)?.save(&home.credentials_file())?;

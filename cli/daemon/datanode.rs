@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use compute::cluster::{Host, Runner};
 use datanode::Datanode;
@@ -9,7 +11,7 @@ use wire::Router;
 use wire::enrolment::GetRoster;
 
 use super::upkeep::Upkeep;
-use super::{Node, Services};
+use super::{Node, Services, backup_copies};
 use crate::node::renewal::Issuer;
 use crate::node::{Kind, Location, NodeDir, Record};
 
@@ -36,6 +38,10 @@ pub(super) async fn start(node: &Node) -> Result<Services> {
     settings.set_default("runner", "cores", share_of_cores(node)?);
     let (router, work) = Runner::start(settings.section("runner")?, host, node.client()?)?;
     services.add("task runner", router, work);
+
+    let every = Duration::from_millis(node.settings.section::<namenode::Settings>("namenode")?.backup_every_ms);
+    let copies = backup_copies::keep(node.namenodes.clone(), datanode.id(), node.dir.backups(), every);
+    services.add("backup copier", Router::new(), copies);
 
     let namenodes = node.namenodes.clone();
     let upkeep = Upkeep::new(node, Issuer::Remote(namenodes.clone())).run(move || {

@@ -3,6 +3,7 @@
 //! A node is several services on one endpoint. If the background work of any of them ends, so does the process: a
 //! node that is half alive is worse than one that is plainly dead.
 
+mod backup_copies;
 mod datanode;
 mod namenode;
 mod upkeep;

@@ -27,6 +27,7 @@ use compute::hadoop::GenericOptions;
 
 use self::commands::Command;
 use self::failure::{Failure, Outcome, usage};
+pub use self::format::{Table, human_size};
 use self::options::Options;
 pub use self::output::{complain, printable};
 use self::shell::Shell;

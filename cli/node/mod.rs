@@ -10,11 +10,12 @@ pub mod renewal;
 use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 pub use location::{Location, Relocation, web_url};
 use serde::{Deserialize, Serialize};
-use wire::enrolment::{Admission, Application};
+use wire::enrolment::{Admission, Application, Invitee};
 use wire::{Authority, Credentials, Home, NamenodeId, PrivateKey, private_file};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -87,6 +88,14 @@ impl NodeDir {
         self.path.join("data")
     }
 
+    /// A namenode's backups, or a datanode's copies of them.
+    pub fn backups(&self) -> PathBuf {
+        match self.kind {
+            Kind::Namenode => self.data().join(namenode::BACKUPS),
+            Kind::Datanode => self.path.join("backups"),
+        }
+    }
+
     pub fn log_file(&self) -> PathBuf {
         self.path.join("log")
     }
@@ -147,13 +156,16 @@ impl NodeDir {
         })
     }
 
-    /// Makes the first namenode of a new cluster, which holds its root authority.
-    pub fn found(&self, location: Location, root: &Authority, credentials: &Credentials) -> Result<()> {
+    /// Makes the first namenode of a cluster, with an empty namespace or a backup's.
+    pub fn found(&self, location: Location, root: &Authority, lifetime: Duration, backup: Option<&Path>) -> Result<()> {
+        let keys = Keys::generate()?;
+        let admission = keys.application(location.hosts())?.admit(&Invitee::Namenode, root, lifetime)?;
+        let credentials = Credentials::new(keys.own, admission.chain)?;
         self.build(|draft| {
             root.credentials().save(&draft.second_credentials_file())?;
             credentials.save(&draft.credentials_file())?;
             let id = draft.namenode_id()?;
-            namenode::format(&draft.data(), id, location.advertise.clone())?;
+            namenode::format(&draft.data(), id, location.advertise.clone(), backup)?;
             Ok(Record { id: Some(id.to_string()), joining: false, location })
         })
     }

@@ -154,7 +154,7 @@ fn datanodes_keep_their_blocks_from_an_empty_namenode() {
 
     // A namenode that was formatted afresh, as by a start script with a wrong path.
     std::fs::remove_dir_all(&real).ok();
-    namenode::format(&real, namenode.id.unwrap().parse().unwrap(), namenode.address.parse().unwrap()).unwrap();
+    namenode::format(&real, namenode.id.unwrap().parse().unwrap(), namenode.address.parse().unwrap(), None).unwrap();
     let mut up = rig.sengi(["cluster", "up"]).stderr(std::process::Stdio::null()).spawn().unwrap();
     for node in rig.status().datanodes {
         wait_until("the datanode to name its cluster", || node.log().contains(&format!("blocks of cluster {id}")));
