@@ -11,6 +11,10 @@ use crate::runtime::{Task, counter};
 
 const BATCH_RECORDS: usize = 256;
 const BATCH_BYTES: usize = 64 << 10;
+/// Holds a vocabulary of a million words.
+const SLOT_BYTES: usize = 48 << 20;
+/// For long keys and for what values own.
+const OUTSIDE_SLOTS_BYTES: usize = 16 << 20;
 
 type Absorb<V> = Box<dyn FnMut(&mut Table<V>, &mut Batch<V>) -> Result<()> + Send>;
 type Encode<V> = Box<dyn FnMut(V, &mut Vec<u8>) -> Result<()> + Send>;
@@ -41,7 +45,7 @@ impl<V> Aggregator<V> {
         let runs = Runs::new(task, partitioner)?;
         Ok(Self {
             batch: Batch::with_capacity(BATCH_RECORDS),
-            table: Table::new((runs.budget * 3 / 2).min(48 << 20), BATCH_RECORDS)?,
+            table: Table::new((runs.budget * 3 / 2).min(SLOT_BYTES), BATCH_RECORDS)?,
             // One indirect call per batch leaves `fold` inlined in the loop.
             absorb: Box::new(move |table, batch| table.absorb(batch, &mut fold)),
             encode: Box::new(encode),
@@ -65,7 +69,7 @@ impl<V> Aggregator<V> {
     #[inline(never)]
     fn absorb_batch(&mut self) -> Result<()> {
         let outside_slots = self.table.long_key_bytes() + self.batch.long_key_bytes() + self.heap_bytes;
-        if outside_slots > self.runs.budget.min(32 << 20) || !self.table.reserve(self.batch.len())? {
+        if outside_slots > self.runs.budget.min(OUTSIDE_SLOTS_BYTES) || !self.table.reserve(self.batch.len())? {
             self.drain()?;
             self.table.reserve(self.batch.len())?;
         }

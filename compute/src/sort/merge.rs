@@ -156,12 +156,14 @@ impl Merge {
             ranks.push(run.advance(runs.len(), &mut progress)?);
             runs.push(run);
         }
-        let mut tree = vec![EXHAUSTED; runs.len().max(1)];
+        // With every leaf equally deep, the processor can predict where a climb ends.
+        ranks.resize(runs.len().next_power_of_two(), EXHAUSTED);
+        let mut tree = vec![EXHAUSTED; ranks.len()];
         let mut winners = [tree.clone(), ranks].concat();
-        for node in (1..runs.len()).rev() {
+        for node in (1..tree.len()).rev() {
             (winners[node], tree[node]) = play(&runs, winners[2 * node], winners[2 * node + 1]);
         }
-        tree[0] = winners.get(1).copied().unwrap_or(EXHAUSTED);
+        tree[0] = winners[1];
         Ok(Self { runs, tree, records: 0, progress })
     }
 
@@ -182,10 +184,10 @@ fn play(runs: &[Run], a: u128, b: u128) -> (u128, u128) {
     if (a ^ b) >> 16 == 0 && (a >> 16) as u8 as usize == PREFIX_BYTES + 1 {
         return if wins_past_prefix(runs, a, b) { (a, b) } else { (b, a) };
     }
-    // The compiler keeps a choice free of branches only if it is between single registers.
-    let half = |shift: u32| std::hint::select_unpredictable(a < b, (a >> shift) as u64, (b >> shift) as u64);
-    let winner = u128::from(half(64)) << 64 | u128::from(half(0));
-    (winner, winner ^ a ^ b)
+    // Left to itself the compiler makes a branch of this, which guesses wrong half of the time.
+    let b_wins = std::hint::black_box(-i64::from(b < a));
+    let swap = (a ^ b) & i128::from(b_wins) as u128;
+    (a ^ swap, b ^ swap)
 }
 
 #[inline(never)]
@@ -200,12 +202,13 @@ impl Records for Merge {
         if self.records > 0 && self.tree[0] != EXHAUSTED {
             let number = self.tree[0] as u16 as usize;
             let mut rank = self.runs[number].advance(number, &mut self.progress)?;
-            let mut node = (self.runs.len() + number) / 2;
+            let (runs, tree) = (&self.runs[..], &mut self.tree[..]);
+            let mut node = (tree.len() + number) / 2;
             while node > 0 {
-                (rank, self.tree[node]) = play(&self.runs, rank, self.tree[node]);
+                (rank, tree[node]) = play(runs, rank, tree[node]);
                 node /= 2;
             }
-            self.tree[0] = rank;
+            tree[0] = rank;
         }
         let more = self.tree[0] != EXHAUSTED;
         self.records += u64::from(more);

@@ -15,6 +15,7 @@ const INLINE_BYTES: usize = 15;
 const LONG: u64 = 0xff;
 const FIRST_SLOTS: usize = 256;
 const GROWTH: usize = 8;
+const DRAIN_BATCH: usize = 32;
 
 /// A short key's bytes with its length plus one in the top byte. For a long key, its hash, then its offset (32 bits)
 /// among the stored keys and [`LONG`] in the top byte. Zero marks an empty slot.
@@ -231,11 +232,21 @@ impl<V> Table<V> {
 
     /// Empties the table and returns how many keys it held.
     pub fn drain(&mut self, mut each: impl FnMut(&[u8], V) -> Result<()>) -> Result<usize> {
-        for (key, value) in self.slots.take_all() {
-            match key.tag() {
-                LONG => each(key.stored(&self.long_keys), value)?,
-                tag => each(&(u128::from(key.1) << 64 | u128::from(key.0)).to_le_bytes()[..tag as usize - 1], value)?,
+        let (mut entries, mut batch) = (self.slots.take_all(), Vec::new());
+        loop {
+            // Long keys are stored in another order than slots, so a batch of them is loaded at once.
+            batch.extend(entries.by_ref().take(DRAIN_BATCH));
+            if batch.is_empty() {
+                break;
             }
+            for (key, _) in batch.iter().filter(|(key, _)| key.tag() == LONG) {
+                let stored = self.long_keys.as_ptr().wrapping_add(key.1 as u32 as usize);
+                [0, 64].into_iter().for_each(|line| prefetch(stored.wrapping_add(line)));
+            }
+            batch.drain(..).try_for_each(|(key, value)| match key.tag() {
+                LONG => each(key.stored(&self.long_keys), value),
+                tag => each(&(u128::from(key.1) << 64 | u128::from(key.0)).to_le_bytes()[..tag as usize - 1], value),
+            })?;
         }
         self.long_keys.clear();
         Ok(std::mem::take(&mut self.len))
