@@ -10,3 +10,4 @@ pub mod harness;
 mod jobs;
 mod shell;
 mod streaming;
+mod streams;

@@ -14,7 +14,7 @@ use wire::{BlockId, Capability, Error, Peer, Result, Role};
 use crate::claims::superseded;
 use crate::node::Node;
 use crate::pace::Pace;
-use crate::write::Writing;
+use crate::writing::Writing;
 use crate::{Settings, scrub};
 
 const COPIES_AT_ONCE: usize = 8;
@@ -71,7 +71,10 @@ async fn copy(node: &Node, fetch: Fetch<'_>) -> Result<()> {
     }
     let evicted = claim.evicted.clone();
     let writing = Writing::new(node.store.create(block.id, block.generation), claim);
-    evicted.run_until_cancelled(fetch.run(node, &writing)).await.ok_or_else(|| superseded(block.id))??;
+    let fetched = evicted.run_until_cancelled(fetch.run(node, &writing)).await;
+    if let Err(error) = fetched.unwrap_or_else(|| Err(superseded(block.id))) {
+        return writing.discard(node).await.and(Err(error));
+    }
     writing.commit(node).await.map(drop)
 }
 

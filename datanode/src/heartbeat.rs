@@ -13,11 +13,12 @@ use wire::{BlockId, Epoch, Error, Result};
 use crate::copy;
 use crate::node::Node;
 
-const RETRY: Duration = Duration::from_millis(50);
+const FIRST_RETRY: Duration = Duration::from_millis(10);
+const LONGEST_RETRY: Duration = Duration::from_millis(250);
 
 /// Ends only if the namenode serves another cluster.
 pub(crate) async fn run(node: &Arc<Node>, location: NodeLocation) -> Result<()> {
-    let (mut newest, mut last_failure) = (Epoch(0), None);
+    let (mut newest, mut last_failure, mut retry) = (Epoch(0), None, FIRST_RETRY);
     loop {
         let Err(error) = session(node, &location, &mut newest).await;
         if let Error::WrongCluster { .. } = error {
@@ -25,9 +26,11 @@ pub(crate) async fn run(node: &Arc<Node>, location: NodeLocation) -> Result<()> 
         }
         if last_failure.as_ref() != Some(&error) {
             tracing::info!(%error, "registering again");
+            retry = FIRST_RETRY;
         }
         last_failure = Some(error);
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(retry).await;
+        retry = LONGEST_RETRY.min(retry * 2);
     }
 }
 

@@ -14,6 +14,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod write;
+mod writing;
 
 pub use node::{Datanode, Stats};
 pub use settings::Settings;

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
+use tokio_util::task::AbortOnDropHandle;
 use wire::namenode::{NodeLocation, Usage};
 use wire::{
     Access, Address, BlockId, Capability, CapabilityKey, Error, Namenodes, NodeId, Result, Router, Timestamp, blocking,
+    joined,
 };
 
 use crate::claims::Claims;
@@ -17,6 +20,7 @@ use crate::copy::Copier;
 use crate::disk::RealDisk;
 use crate::scrub::Suspicions;
 use crate::store::Store;
+use crate::writing::{CommitQueue, commit_batches};
 use crate::{Settings, heartbeat, local, read, scrub, write};
 
 /// How long a call waits for a node that has just started to register.
@@ -36,6 +40,7 @@ pub(crate) struct Node {
     /// Learnt at registration.
     pub key: watch::Sender<Option<CapabilityKey>>,
     pub claims: Claims,
+    pub commits: CommitQueue,
     pub copier: Copier,
     pub suspicions: Suspicions,
     pub failed_copies: Mutex<Vec<BlockId>>,
@@ -93,6 +98,7 @@ impl Datanode {
             socket,
             key: watch::Sender::new(None),
             claims: Claims::default(),
+            commits: CommitQueue::default(),
             suspicions: Suspicions::default(),
             failed_copies: Mutex::default(),
             news: Notify::new(),
@@ -117,14 +123,19 @@ impl Datanode {
     }
 
     /// Joins the cluster and does the background work. If this ends, the process must.
-    pub async fn run(self, address: Address, rack: String, web: Option<String>) -> Result<()> {
-        let (location, node) = (NodeLocation { id: self.id(), address, rack, web }, &self.0);
-        tokio::select! {
-            biased;
-            ended = local::serve(node) => ended,
-            ended = heartbeat::run(node, location) => ended,
-            ended = scrub::run(node) => ended,
-        }
+    pub fn run(self, address: Address, rack: String, web: Option<String>) -> BoxFuture<'static, Result<()>> {
+        let (location, node, committer) = (NodeLocation { id: self.id(), address, rack, web }, self.0.clone(), self.0);
+        Box::pin(async move {
+            // A task of its own, since it wakes for every small write.
+            let commits = AbortOnDropHandle::new(tokio::spawn(async move { commit_batches(&committer).await }));
+            tokio::select! {
+                biased;
+                ended = joined(commits) => ended,
+                ended = local::serve(&node) => ended,
+                ended = heartbeat::run(&node, location) => ended,
+                ended = scrub::run(&node) => ended,
+            }
+        })
     }
 
     /// Never waits for a disk.

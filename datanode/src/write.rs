@@ -5,47 +5,20 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use wire::data::{Ack, ChainFailure, ChainReceiver, ChainSender, Packet, PacketHeader, Step, WriteBlock};
-use wire::namenode::{Block, Mark, Receipt};
+use wire::namenode::{Block, Receipt};
 use wire::{Access, Caller, Error, Generation, Receiver, Result, Sender};
 
 use crate::claims::{Claim, superseded};
 use crate::copy::Fetch;
 use crate::node::Node;
-use crate::store::ReplicaWriter;
+use crate::writing::Writing;
 
 /// Packets that may wait for the disk.
 const DISK_QUEUE: usize = 2;
 /// Acknowledgements that may wait for those of the next node.
 const ACK_QUEUE: usize = 64;
-
-/// A replica being written. Its claim lasts until the disk has finished, even if the task that waited has not.
-pub(crate) struct Writing(Arc<Mutex<(ReplicaWriter, Claim)>>);
-
-impl Writing {
-    pub fn new(writer: ReplicaWriter, claim: Claim) -> Self {
-        Self(Arc::new(Mutex::new((writer, claim))))
-    }
-
-    pub fn length(&self) -> u64 {
-        self.0.lock().0.length()
-    }
-
-    pub async fn write(&self, node: &Node, packet: Packet) -> Result<()> {
-        let shared = self.0.clone();
-        if !shared.lock().0.would_block(&packet) {
-            return shared.lock().0.write(&packet);
-        }
-        node.on_disk(move |_| shared.lock().0.write(&packet)).await
-    }
-
-    pub async fn commit(&self, node: &Node) -> Result<Mark> {
-        let shared = self.0.clone();
-        node.on_disk(move |_| shared.lock().0.commit()).await
-    }
-}
 
 pub(crate) async fn serve(
     node: Arc<Node>,
@@ -88,7 +61,7 @@ impl<'a> Link<'a> {
         let outcome = evicted.run_until_cancelled(link.relay(upstream, packets)).await;
         let outcome = outcome.unwrap_or_else(|| Err(ours(superseded(request.block))));
         if outcome.is_err() {
-            link.salvage();
+            link.writing.salvage(request.offset);
         }
         outcome
     }
@@ -183,18 +156,6 @@ impl<'a> Link<'a> {
                 return Ok(());
             }
         }
-    }
-
-    /// Commits in the background. A write that takes over waits for it, since the claim lasts until then.
-    fn salvage(self) {
-        let (shared, offset) = (self.writing.0, self.request.offset);
-        tokio::task::spawn_blocking(move || {
-            let writer = &mut shared.lock().0;
-            // Nothing new was acknowledged otherwise, and half a copy must not replace a replica.
-            if writer.length() > offset {
-                writer.commit().ok();
-            }
-        });
     }
 
     fn ours(&self, error: Error) -> ChainFailure {

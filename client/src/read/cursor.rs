@@ -53,7 +53,9 @@ impl Cursor {
         if self.run.end != position {
             self.run = position..position;
         }
-        let guess = position.saturating_add(FIRST_REQUEST.max(3 * (position - self.run.start)));
+        // Reading just past `wanted`, as to finish a line, says nothing of how much more will be read.
+        let unforeseen = position.saturating_sub(self.run.start.max(wanted));
+        let guess = position.saturating_add(FIRST_REQUEST.max(3 * unforeseen));
         let range = position..if position < wanted { wanted } else { guess };
         let bytes = self.fetch_range(range).await?;
         self.run.end += bytes.len() as u64;

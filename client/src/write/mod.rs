@@ -25,6 +25,9 @@ use wire::{Error, FilePath, Result};
 use crate::Client;
 use blocks::Blocks;
 
+/// Up to this length, a file is not worth a whole packet's buffer or a trip to another thread.
+const SMALL_FILE: u64 = 64 << 10;
+
 #[derive(Clone, Debug)]
 pub struct CreateOptions {
     /// Replaces a file of the same name.
@@ -155,8 +158,8 @@ impl FileWriter {
         self.check_open()?;
         let room = self.packet_room();
         let taken = bytes.len().min(room - self.buffered);
-        let buffer = self.buffer.get_or_insert_with(|| Buffer::new(room));
-        buffer[self.buffered..][..taken].copy_from_slice(&bytes[..taken]);
+        let range = self.buffered..self.buffered + taken;
+        self.buffer_for(range.end)[range].copy_from_slice(&bytes[..taken]);
         self.buffered += taken;
         self.length += taken as u64;
         if self.buffered == room {
@@ -165,6 +168,20 @@ impl FileWriter {
             let _ = self.poll_settled(cx);
         }
         Poll::Ready(Ok(taken))
+    }
+
+    /// A buffer with room for `needed` bytes. It starts small, since many small files may be open at once.
+    fn buffer_for(&mut self, needed: usize) -> &mut Buffer {
+        let old = match self.buffer.take() {
+            Some(buffer) if buffer.len() >= needed => return self.buffer.insert(buffer),
+            too_small => too_small,
+        };
+        let is_small = self.offset + needed as u64 <= SMALL_FILE;
+        let mut buffer = Buffer::new(if is_small { needed.next_power_of_two() } else { self.packet_room() });
+        if let Some(old) = old {
+            buffer[..self.buffered].copy_from_slice(&old[..self.buffered]);
+        }
+        self.buffer.insert(buffer)
     }
 
     fn poll_close(&mut self, cx: &mut Context) -> Poll<Result<()>> {

@@ -55,7 +55,7 @@ pub(super) async fn send_block(
 ) -> Result<StoredBlock> {
     let pipeline = match pipeline {
         Some(pipeline) => pipeline,
-        None => placed(&client, |placement| client.change(AddBlock { write, placement })).await?,
+        None => client.change(AddBlock { write, placement: placement(&client) }).await?,
     };
     let progress = Progress::at(pipeline.block.length, &pipeline, pipeline.holders);
     let (unacknowledged, avoid) = (Mutex::default(), Vec::new());
@@ -68,17 +68,9 @@ pub(super) async fn send_block(
     }
 }
 
-/// Asks for a new block away from the nodes that failed lately, unless there are no others.
-pub(super) async fn placed<T, F>(client: &Client, request: impl Fn(Placement) -> F) -> Result<T>
-where
-    F: Future<Output = Result<T>>,
-{
-    let (near, avoid) = (client.near(), client.suspects.current());
-    let choosy = !avoid.is_empty();
-    match request(Placement { near, avoid }).await {
-        Err(Error::TooFewNodes { .. }) if choosy => request(Placement { near, avoid: Vec::new() }).await,
-        outcome => outcome,
-    }
+/// Where a new block should go: away from the nodes that failed lately, unless there are no others.
+pub(super) fn placement(client: &Client) -> Placement {
+    Placement { near: client.near(), avoid: client.suspects.current() }
 }
 
 impl Progress {
@@ -153,14 +145,17 @@ impl BlockSender {
         Err(error)
     }
 
-    /// `None` if too few nodes are left, or none that has the earlier bytes.
+    /// `None` if too few nodes have not failed, or none that has the earlier bytes.
     async fn next_pipeline(&mut self) -> Result<Option<Pipeline>> {
         let survivors = self.progress.holders.iter().copied().filter(|node| !self.avoid.contains(node)).collect();
         let placement = Placement { near: self.client.near(), avoid: self.avoid.clone() };
         let request = RecoverBlock { write: self.write, block: self.pipeline.block.id, survivors, placement };
         match self.client.change(request).await {
             Err(Error::TooFewNodes { .. }) => Ok(None),
-            outcome => Ok(Some(outcome?).filter(|pipeline| pipeline.holders > 0 || self.progress.length == 0)),
+            outcome => Ok(Some(outcome?).filter(|pipeline| {
+                let has_bytes = pipeline.holders > 0 || self.progress.length == 0;
+                has_bytes && pipeline.nodes.iter().all(|node| !self.avoid.contains(&node.id))
+            })),
         }
     }
 }

@@ -1,14 +1,13 @@
 //! Files shared by small replicas, so that these cost neither a file nor an fsync each.
 //!
-//! Records are only ever appended, and those that arrive during one fsync share the next. A pack whose write or
+//! Records are only ever appended, several to an fsync. A pack whose write or
 //! fsync failed is never appended to or synced again. A pack is removed with its last live record.
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::directory::Directory;
 use super::format::{DELETED_TAG, Record, live_records};
@@ -26,66 +25,49 @@ pub struct Slot {
 
 pub struct Packs {
     dir: Directory,
-    state: Mutex<State>,
-    batch_written: Condvar,
+    /// Held for the whole of an append, and taken before `packs`.
+    tail: Mutex<Tail>,
+    packs: Mutex<BTreeMap<u32, Occupancy>>,
 }
 
 #[derive(Default)]
-struct State {
-    packs: BTreeMap<u32, Occupancy>,
-    last_number: u32,
-    /// The pack being appended to, unless a batch has taken it.
-    active: Option<Active>,
-    writing: bool,
-    queue: Batch,
+struct Tail {
+    /// The highest number of any pack.
+    number: u32,
+    /// That pack, if it may be appended to.
+    file: Option<Box<dyn DiskFile>>,
+    size: u64,
 }
 
 #[derive(Default)]
 struct Occupancy {
     size: u64,
     live: u64,
-    /// Whether a batch is being appended to it.
-    busy: bool,
     /// Whether it has a live record that is too damaged to find, which no compaction will move.
     stuck: bool,
 }
 
-struct Active {
-    number: u32,
-    file: Box<dyn DiskFile>,
-    size: u64,
-}
-
-#[derive(Default)]
-struct Batch {
-    records: Vec<Record>,
-    size: u64,
-    /// Where the first record went.
-    outcome: Arc<OnceLock<Result<Slot, (io::ErrorKind, String)>>>,
-}
-
 impl Packs {
     pub fn new(dir: Directory) -> Self {
-        Self { dir, state: Mutex::default(), batch_written: Condvar::new() }
+        Self { dir, tail: Mutex::default(), packs: Mutex::default() }
     }
 
     /// Takes on a pack found at start, and returns its records.
     pub fn load(&self, number: u32) -> io::Result<Vec<(Slot, Record)>> {
-        let mut state = self.state.lock();
-        state.last_number = state.last_number.max(number);
+        let mut tail = self.tail.lock();
+        tail.number = tail.number.max(number);
         // A process that was killed may have left records that are readable but not yet durable.
         let file = self.dir.open(Name::Pack(number), Open::Read)?;
         file.sync()?;
         let records = self.records(number)?;
-        let live = total_size(&records);
-        state.packs.insert(number, Occupancy { size: file.length()?, live, ..Occupancy::default() });
+        self.packs.lock().insert(number, Occupancy { size: file.length()?, live: total_size(&records), stuck: false });
         Ok(records)
     }
 
     /// The records to move out of a sparse pack.
     pub fn survivors(&self, pack: u32) -> io::Result<Vec<(Slot, Record)>> {
         let records = self.records(pack)?;
-        self.state.lock().packs.entry(pack).and_modify(|own| own.stuck = total_size(&records) < own.live);
+        self.packs.lock().entry(pack).and_modify(|own| own.stuck = total_size(&records) < own.live);
         Ok(records)
     }
 
@@ -100,65 +82,35 @@ impl Packs {
         Ok(Record::decode(&Bytes::from(bytes), slot.position.into()).ok_or(io::ErrorKind::InvalidData)?)
     }
 
-    /// Returns once the records are durable. They lie one after another from the slot that is returned.
-    pub fn append(&self, records: impl IntoIterator<Item = Record>) -> io::Result<Slot> {
-        let mut state = self.state.lock();
-        let (ahead, outcome) = (state.queue.size as u32, state.queue.outcome.clone());
+    /// Returns where each record went, once all are durable.
+    pub fn append(&self, records: &[Record]) -> io::Result<Vec<Slot>> {
+        let tail = &mut *self.tail.lock();
+        let file = match tail.file.take().filter(|_| tail.size < FULL_PACK) {
+            Some(file) => file,
+            None => self.start_pack(tail)?,
+        };
+        let (mut bytes, mut slots) = (Vec::new(), Vec::new());
         for record in records {
-            state.queue.size += Record::size(record.block.length);
-            state.queue.records.push(record);
+            let position = tail.size + bytes.len() as u64;
+            record.encode(position, &mut bytes);
+            slots.push(Slot { pack: tail.number, position: position as u32 });
         }
-        loop {
-            match outcome.get() {
-                Some(Ok(first)) => return Ok(Slot { position: first.position + ahead, ..*first }),
-                Some(Err((kind, text))) => return Err(io::Error::new(*kind, text.clone())),
-                None if state.writing => self.batch_written.wait(&mut state),
-                None => self.write_queue(&mut state),
-            }
-        }
-    }
-
-    fn write_queue(&self, state: &mut MutexGuard<State>) {
-        let batch = std::mem::take(&mut state.queue);
-        let active = state.active.take().filter(|active| active.size < FULL_PACK);
-        let number = active.as_ref().map_or(state.last_number + 1, |active| active.number);
-        state.last_number = state.last_number.max(number);
-        state.packs.entry(number).or_default().busy = true;
-        state.writing = true;
-        let written = MutexGuard::unlocked(state, || self.write_batch(active, number, &batch));
-        state.writing = false;
-        let occupancy = state.packs.entry(number).or_default();
-        occupancy.busy = false;
-        let outcome = written.map_err(|error| (error.kind(), error.to_string())).map(|active| {
-            let first = Slot { pack: number, position: (active.size - batch.size) as u32 };
-            let occupancy = state.packs.entry(number).or_default();
-            (occupancy.size, occupancy.live) = (active.size, occupancy.live + batch.size);
-            state.active = Some(active);
-            first
-        });
-        batch.outcome.get_or_init(|| outcome);
-        self.batch_written.notify_all();
-    }
-
-    fn write_batch(&self, active: Option<Active>, number: u32, batch: &Batch) -> io::Result<Active> {
-        let mut active = active.map_or_else(|| self.create(number), Ok)?;
-        let mut bytes = Vec::with_capacity(batch.size as usize);
-        for record in &batch.records {
-            record.encode(active.size + bytes.len() as u64, &mut bytes);
-        }
-        if let Err(error) = active.file.write_at(&bytes, active.size).and_then(|()| active.file.sync()) {
+        if let Err(error) = file.write_at(&bytes, tail.size).and_then(|()| file.sync()) {
             // The cache may go on showing records that the disk never took, and a restart would believe it.
-            active.file.truncate(active.size).ok();
+            file.truncate(tail.size).ok();
             return Err(error);
         }
-        active.size += batch.size;
-        Ok(active)
+        let added = bytes.len() as u64;
+        (tail.file, tail.size) = (Some(file), tail.size + added);
+        self.packs.lock().entry(tail.number).and_modify(|own| (own.size, own.live) = (tail.size, own.live + added));
+        Ok(slots)
     }
 
-    fn create(&self, number: u32) -> io::Result<Active> {
-        let file = self.dir.open(Name::Pack(number), Open::Create)?;
-        self.dir.sync()?;
-        Ok(Active { number, file, size: 0 })
+    fn start_pack(&self, tail: &mut Tail) -> io::Result<Box<dyn DiskFile>> {
+        (tail.number, tail.size) = (tail.number + 1, 0);
+        self.packs.lock().insert(tail.number, Occupancy::default());
+        let file = self.dir.open(Name::Pack(tail.number), Open::Create)?;
+        self.dir.sync().map(|()| file)
     }
 
     /// Deletes a record. A power cut may bring it back, to be reported and deleted again.
@@ -172,12 +124,12 @@ impl Packs {
 
     /// Stops counting a record as live.
     pub fn vacate(&self, pack: u32, length: u64) {
-        self.state.lock().packs.entry(pack).and_modify(|occupancy| occupancy.live -= Record::size(length));
+        self.packs.lock().entry(pack).and_modify(|occupancy| occupancy.live -= Record::size(length));
     }
 
     pub fn remove_empty(&self) {
         for pack in self.seal(|occupancy| occupancy.live == 0) {
-            self.state.lock().packs.remove(&pack);
+            self.packs.lock().remove(&pack);
             self.dir.remove(Name::Pack(pack));
         }
     }
@@ -189,10 +141,11 @@ impl Packs {
 
     /// The packs that `chosen` picks, to which nothing will be appended from now on.
     fn seal(&self, chosen: impl Fn(&Occupancy) -> bool) -> Vec<u32> {
-        let mut state = self.state.lock();
-        let picked = state.packs.iter().filter(|(_, occupancy)| !occupancy.busy && chosen(occupancy));
-        let packs: Vec<u32> = picked.map(|(&number, _)| number).collect();
-        state.active.take_if(|active| packs.contains(&active.number));
+        let mut tail = self.tail.lock();
+        let packs: Vec<u32> = self.packs.lock().iter().filter(|(_, own)| chosen(own)).map(|(&pack, _)| pack).collect();
+        if packs.contains(&tail.number) {
+            tail.file = None;
+        }
         packs
     }
 }

@@ -50,14 +50,12 @@ impl Store {
         if records.is_empty() {
             return Ok(());
         }
-        let mut slot = packs.append(records)?;
-        for old in entries {
+        for (old, slot) in entries.into_iter().zip(packs.append(&records)?) {
             let moved = self.index().relocate(&old, slot);
             match moved {
                 true => packs.vacate(pack, old.block.length),
                 false => packs.release(slot, old.block.length),
             }
-            slot.position += Record::size(old.block.length) as u32;
         }
         Ok(())
     }
@@ -100,8 +98,10 @@ impl Store {
 
     /// Marks the replicas whose files have vanished, and makes an emptied directory usable again.
     pub fn rescan(&self) {
+        // Until the node has joined, stamping could undo the join.
+        let Some(cluster) = self.cluster() else { return };
         for (number, volume) in (0..).zip(&self.volumes) {
-            let listing = self.stamp(volume, self.cluster()).and_then(|()| {
+            let listing = self.stamp(volume, Some(cluster)).and_then(|()| {
                 let dir = &volume.dir;
                 dir.disk.create_dir(&dir.path).and_then(|()| dir.list()).map_err(|error| volume.explain(&error))
             });

@@ -90,11 +90,33 @@ impl Store {
         Ok(writer)
     }
 
-    fn commit_packed(&self, block: Block, hashes: &[ChunkHash], data: &[u8]) -> Result<Mark> {
-        let (volume, serial) = (self.choose_volume(Record::size(block.length))?, self.next_serial());
-        let slot = self.volume(volume).packs.append([Record::new(block, serial, hashes, data)]);
-        let slot = Some(slot.map_err(|error| self.failed(volume, &error))?);
-        self.install(Entry { block, volume, serial, slot, damaged: false }, false)
+    /// Commits each writer, with one fsync for all those that are [packed](ReplicaWriter::is_packed).
+    pub fn commit_together(&self, writers: &mut [&mut ReplicaWriter]) -> Vec<Result<Mark>> {
+        let records: Vec<Option<Record>> = writers.iter().map(|writer| writer.record()).collect();
+        let stored = self.append_records(records.iter().flatten().cloned().collect());
+        let mut entries = stored.map(Vec::into_iter);
+        let commit = |(writer, record): (&mut &mut ReplicaWriter, Option<Record>)| {
+            let outcome = writer.unless_failed(|writer| match record {
+                Some(_) => {
+                    let entry = entries.as_mut().map_err(|error| error.clone())?.next();
+                    self.install(entry.expect("each record has an entry"), false)
+                }
+                None => writer.commit_alone(),
+            });
+            outcome.inspect(|_| writer.is_committed = true)
+        };
+        writers.iter_mut().zip(records).map(commit).collect()
+    }
+
+    fn append_records(&self, records: Vec<Record>) -> Result<Vec<Entry>> {
+        if records.is_empty() {
+            return Ok(Vec::new());
+        }
+        let volume = self.choose_volume(records.iter().map(|record| Record::size(record.block.length)).sum())?;
+        let slots = self.volume(volume).packs.append(&records).map_err(|error| self.failed(volume, &error))?;
+        let entry =
+            |(Record { block, serial, .. }, slot)| Entry { block, volume, serial, slot: Some(slot), damaged: false };
+        Ok(records.into_iter().zip(slots).map(entry).collect())
     }
 
     fn commit_file(&self, block: Block, hashes: &[ChunkHash], own: &mut OwnFile) -> Result<Mark> {
@@ -150,9 +172,14 @@ impl ReplicaWriter {
         self.block.length
     }
 
+    /// Whether the replica is still small enough for a pack.
+    pub fn is_packed(&self) -> bool {
+        matches!(self.body, Body::Memory(_))
+    }
+
     /// Whether writing this packet would touch the disk.
     pub fn would_block(&self, packet: &Packet) -> bool {
-        matches!(self.body, Body::File(_)) || packet.end() > MAX_PACKED
+        !self.is_packed() || packet.end() > MAX_PACKED
     }
 
     /// Appends a packet that the caller has verified.
@@ -171,16 +198,24 @@ impl ReplicaWriter {
 
     /// Makes all that was written durable, and the replica that readers and the namenode see.
     pub fn commit(&mut self) -> Result<Mark> {
-        let mark = self.unless_failed(|Self { store, block, hashes, body, is_committed, .. }| match body {
-            _ if *is_committed => {
-                let index = store.index();
-                index.get(block.id).map(|_| index.mark()).ok_or(Error::NoReplica(block.id))
-            }
-            Body::Memory(data) => store.commit_packed(*block, hashes, data),
-            Body::File(own) => store.commit_file(*block, hashes, own),
-        })?;
-        self.is_committed = true;
-        Ok(mark)
+        self.store.clone().commit_together(&mut [self]).remove(0)
+    }
+
+    /// The record that a commit must append to a pack, if any.
+    fn record(&self) -> Option<Record> {
+        let Body::Memory(data) = &self.body else { return None };
+        let is_due = !self.is_committed && self.failure.is_none();
+        is_due.then(|| Record::new(self.block, self.store.next_serial(), &self.hashes, data))
+    }
+
+    fn commit_alone(&mut self) -> Result<Mark> {
+        if let Body::File(own) = &mut self.body
+            && !self.is_committed
+        {
+            return self.store.commit_file(self.block, &self.hashes, own);
+        }
+        let index = self.store.index();
+        index.get(self.block.id).map(|_| index.mark()).ok_or(Error::NoReplica(self.block.id))
     }
 
     fn unless_failed<T>(&mut self, action: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

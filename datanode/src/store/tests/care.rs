@@ -173,11 +173,14 @@ fn compaction_frees_the_space_of_deleted_records_while_they_are_written_and_read
 }
 
 #[test]
-fn a_small_replica_costs_one_sync_and_no_file() {
+fn small_replicas_share_one_sync_and_one_file() {
     let (disk, store) = fresh();
+    let mut writers: Vec<_> = (0..100).map(|id| store.create(BlockId(id), Generation(0))).collect();
+    writers.iter_mut().zip(0..).for_each(|(writer, id)| write(writer, &noise(id, SMALL + id as usize)).unwrap());
     disk.state().file_syncs = 0;
-    (0..100).for_each(|id| put(&store, id, SMALL).unwrap());
-    assert_eq!(disk.state().file_syncs, 100);
+    assert!(store.commit_together(&mut writers.iter_mut().collect::<Vec<_>>()).iter().all(Result::is_ok));
+    assert_eq!(disk.state().file_syncs, 1);
+    (0..100).for_each(|id| assert_eq!(get(&store, id).unwrap(), noise(id, SMALL + id as usize)));
     assert_eq!(disk.files_in("/a/blocks").len(), 1);
 }
 

@@ -56,6 +56,7 @@ fn an_emptied_directory_is_noticed_and_used_again() {
     let root = dir.path().join("data");
     let store = open_real(&[&root]).unwrap();
     put(&store, 1, LARGE).and_then(|()| put(&store, 2, SMALL)).unwrap();
+    store.join(ClusterId(5)).unwrap();
     fs::remove_dir_all(&root).unwrap();
     store.rescan();
     assert_eq!(damaged(&store), [1, 2]);
@@ -73,6 +74,7 @@ fn a_failed_disk_costs_only_its_own_replicas() {
     let disk = SimulatedDisk::default();
     let open_both = || Store::open(Arc::new(disk.clone()), &["/a".into(), "/b".into()], 0).unwrap();
     let store = open_both();
+    store.join(ClusterId(5)).unwrap();
     (0..4).for_each(|id| put(&store, id, LARGE).unwrap());
     disk.state().broken = Some("/b".into());
     (4..8).for_each(|id| put(&store, id, LARGE).unwrap());
