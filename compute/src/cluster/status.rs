@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wire::{NodeId, Timestamp};
 
-use super::{AttemptId, JobId};
+use super::ids::{AttemptId, JobId, as_text};
 use crate::runtime::{Counters, JobState};
 
 /// The counters that the cluster adds to every job.
@@ -86,6 +86,7 @@ pub enum Locality {
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct AttemptStatus {
     pub id: AttemptId,
+    #[serde(with = "as_text")]
     pub node: NodeId,
     pub state: AttemptState,
     /// `None` for a reducer.

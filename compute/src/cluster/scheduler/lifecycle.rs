@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use client::Client;
 use tokio::sync::oneshot;
 use wire::namenode::User;
 use wire::{Error, Result, Timestamp};
@@ -16,7 +15,7 @@ use crate::cluster::protocol::runners::Ticket;
 use crate::cluster::protocol::shuffle::Pass;
 use crate::cluster::protocol::{decode, encode, invalid};
 use crate::cluster::settings::JobSettings;
-use crate::cluster::{AttemptId, JobId, JobStatus, JobSummary, PhaseProgress};
+use crate::cluster::{JobId, JobStatus, JobSummary, PhaseProgress};
 use crate::runtime::{Counters, JobState};
 
 const MAX_REDUCERS: u32 = 100_000;
@@ -137,28 +136,19 @@ async fn run(
     verdict: oneshot::Receiver<Verdict>,
 ) -> Result<Verdict> {
     let Checked { submission: Submission { code, splits, .. }, settings, demand } = checked?;
-    let user = User { name: job.status.summary.user.clone(), admin: job.admin };
-    let token = workspace::open(&term.client, job.id(), user).await?;
+    let token = workspace::open(&term.client, job.id(), job.user()).await?;
     let owner = settings.apply(&term.client.with_token(token.clone()));
     let ticket = Ticket { pass: Pass::issue(job.id()), token, code, maps: splits.len() as u32 };
     term.update(|board| board.run(ticket, splits.into_iter().map(|(split, _)| split).collect(), demand));
+    let staging = workspace::begin_staging(&owner, job.id(), settings.mark_success).await;
     let verdict = verdict.await.map_err(|_| Error::Fenced)?;
     if let Verdict::Complete(winners) = &verdict {
-        commit(term, &owner, job, winners, settings.mark_success).await?;
+        staging?;
+        workspace::stage(&owner, job.id(), winners).await?;
+        conclude(term, job, JobState::Succeeded, None);
+        workspace::publish(&term.client, &owner, job).await?;
     }
     Ok(verdict)
-}
-
-async fn commit(
-    term: &Term,
-    owner: &Client,
-    job: &mut StoredJob,
-    winners: &[AttemptId],
-    mark_success: bool,
-) -> Result<()> {
-    workspace::stage(owner, job.id(), winners, mark_success).await?;
-    conclude(term, job, JobState::Succeeded, None);
-    workspace::publish(&term.client, owner, job.id(), job.status.output.parse()?, job.record()).await
 }
 
 /// Fills in the job's final status, which nobody sees until it is stored.

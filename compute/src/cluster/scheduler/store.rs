@@ -7,7 +7,7 @@ use bytes::Bytes;
 use client::Client;
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use wire::namenode::{MAX_RECORD_BYTES, PutRecord};
+use wire::namenode::{MAX_RECORD_BYTES, PutRecord, User};
 use wire::{Error, Result};
 
 use super::history::History;
@@ -33,6 +33,10 @@ pub struct StoredJob {
 impl StoredJob {
     pub fn id(&self) -> JobId {
         self.status.summary.id
+    }
+
+    pub fn user(&self) -> User {
+        User { name: self.status.summary.user.clone(), admin: self.admin }
     }
 
     pub fn record(&self) -> PutRecord {

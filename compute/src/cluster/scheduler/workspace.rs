@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use client::{Client, CreateOptions, Entry};
 use futures_util::{FutureExt, TryStreamExt};
-use wire::namenode::{Attributes, MakeDirectory, PutRecord, Rename, RevokeTokens, User};
+use wire::namenode::{Attributes, MakeDirectory, Rename, RevokeTokens, User};
 use wire::{Error, FilePath, Result, Timestamp, Token};
 
+use super::store::StoredJob;
 use crate::cluster::{AttemptId, JobId};
 
 /// A token ends with its job. This only bounds one whose scheduler never returned.
@@ -55,8 +56,9 @@ async fn make_private(admin: &Client, path: &FilePath, user: &str) -> Result<()>
 
 /// Makes the job's directory, and a token that acts as its submitter.
 pub async fn open(admin: &Client, job: JobId, user: User) -> Result<Token> {
-    make_private(admin, &job_directory(job), &user.name).await?;
-    admin.issue_token(user, TOKEN_LIFETIME, &job.to_string()).await
+    let (directory, label) = (job_directory(job), job.to_string());
+    let token = admin.issue_token(user.clone(), TOKEN_LIFETIME, &label);
+    Ok(tokio::try_join!(make_private(admin, &directory, &user.name), token)?.1)
 }
 
 pub async fn revoke(admin: &Client, job: JobId) -> Result<()> {
@@ -70,20 +72,21 @@ pub async fn remove(admin: &Client, job: JobId) -> Result<()> {
     }
 }
 
-/// Gathers the winners' files, as the submitter.
-pub async fn stage(owner: &Client, job: JobId, winners: &[AttemptId], mark_success: bool) -> Result<()> {
+/// Makes the directory that will become the job's output.
+pub async fn begin_staging(owner: &Client, job: JobId, mark_success: bool) -> Result<()> {
     let staging = staging_directory(job);
-    owner.mkdir(&staging).await?;
+    if !mark_success {
+        return owner.mkdir(&staging).await;
+    }
+    owner.create(&staging.join("_SUCCESS")?, &CreateOptions::default()).await?.close().await
+}
+
+/// Gathers the winners' files, as the submitter.
+pub async fn stage(owner: &Client, job: JobId, winners: &[AttemptId]) -> Result<()> {
     let winners: BTreeSet<String> = winners.iter().map(AttemptId::to_string).collect();
-    let written =
-        owner.list(&job_directory(job)).try_filter(|entry| std::future::ready(winners.contains(&entry.status.name)));
-    let gather =
-        written.try_for_each_concurrent(RENAMES_AT_ONCE, |entry| move_contents(owner, entry.path, staging.clone()));
-    let mark = async {
-        let options = CreateOptions::default();
-        if mark_success { owner.create(&staging.join("_SUCCESS")?, &options).await?.close().await } else { Ok(()) }
-    };
-    tokio::try_join!(gather.boxed(), mark).map(drop)
+    let won = |entry: &Entry| std::future::ready(winners.contains(&entry.status.name));
+    let gather = |entry: Entry| move_contents(owner, entry.path, staging_directory(job));
+    owner.list(&job_directory(job)).try_filter(won).try_for_each_concurrent(RENAMES_AT_ONCE, gather).boxed().await
 }
 
 /// Directories of the same name are merged, and files of the same name are an error.
@@ -109,19 +112,15 @@ async fn move_contents(owner: &Client, from: FilePath, to: FilePath) -> Result<(
 }
 
 /// Makes the staged files the job's output and stores its outcome, both or neither.
-pub async fn publish(admin: &Client, owner: &Client, job: JobId, output: FilePath, outcome: PutRecord) -> Result<()> {
-    let parent = output.parent().ok_or_else(|| Error::AlreadyExists(output.clone()))?;
-    owner.mkdirs(&parent).await?;
-    let on_behalf_of = Some(owner.user().await?.clone());
-    admin
-        .change(Rename {
-            on_behalf_of,
-            from: staging_directory(job),
-            to: output,
-            overwrite: false,
-            record: Some(outcome),
-        })
-        .await
+pub async fn publish(admin: &Client, owner: &Client, job: &StoredJob) -> Result<()> {
+    let (from, to) = (staging_directory(job.id()), job.status.output.parse::<FilePath>()?);
+    let parent = to.parent().unwrap_or_else(FilePath::root);
+    let rename = Rename { from, to, overwrite: false, record: Some(job.record()), on_behalf_of: Some(job.user()) };
+    match admin.change(rename.clone()).await {
+        Err(Error::NotFound(_)) => owner.mkdirs(&parent).await?,
+        result => return result,
+    }
+    admin.change(rename).await
 }
 
 pub async fn open_shelf(admin: &Client, user: &str) -> Result<FilePath> {
