@@ -24,6 +24,8 @@ const MAX_BATCH: usize = 32;
 const SMALL_SPLIT: u64 = 1 << 20;
 /// How many queued tasks are tried for a node before it is passed over.
 const MAX_TRIES: usize = 64;
+/// A broken node fails tasks quickly and so is always free: left alone, it would take every retry.
+const MAX_DEMERITS: u32 = 3;
 /// These two bound the work of one step.
 const MAX_LAUNCHES: usize = 2_000;
 const MAX_ANNOUNCEMENTS: usize = 100_000;
@@ -87,9 +89,11 @@ impl Planner {
             let tried = |node: NodeId| job.task(straggler.task).attempts.iter().any(|attempt| attempt.node == node);
             let holders = Job::input(&job.demand, straggler.task).into_iter().flat_map(|input| &input.hosts);
             let mut candidates = holders.map(|(node, _)| *node).chain(nodes.iter().copied());
-            if let Some(node) =
-                candidates.find(|&node| !tried(node) && job.fits(straggler.task.phase, node, &self.nodes))
-            {
+            if let Some(node) = candidates.find(|&node| {
+                !tried(node)
+                    && job.fits(straggler.task.phase, node, &self.nodes)
+                    && job.may_run_on(straggler.task, node, &self.nodes)
+            }) {
                 self.launch(now, straggler.job, straggler.task, node);
             }
         }
@@ -132,11 +136,14 @@ impl Job {
         nodes.get(&id).is_some_and(|node| node.has_room(&self.demand) && self.slots_on(id, phase) < node.offer.cores)
     }
 
-    /// A task returns to a node that it failed on only when it has failed on all that could run it.
+    /// A task avoids nodes that keep failing its job, and then those that it failed on, while there are others.
     pub(super) fn may_run_on(&self, task: TaskId, id: NodeId, nodes: &Nodes) -> bool {
-        let failed_on =
-            |node: NodeId| self.task(task).in_state(AttemptState::Failed).any(|attempt| attempt.node == node);
-        !failed_on(id) || nodes.iter().all(|(&other, node)| failed_on(other) || !node.suits(&self.demand))
+        let doubt = |node: NodeId| {
+            let failed_there = self.task(task).in_state(AttemptState::Failed).any(|attempt| attempt.node == node);
+            (self.nodes.get(&node).is_some_and(|presence| presence.demerits >= MAX_DEMERITS), failed_there)
+        };
+        let here = doubt(id);
+        here == (false, false) || nodes.iter().all(|(&other, node)| doubt(other) >= here || !node.suits(&self.demand))
     }
 
     fn next_map(&mut self, now: Time, id: NodeId, nodes: &Nodes) -> Option<TaskId> {
@@ -152,10 +159,11 @@ impl Job {
         if let Some(task) = footloose.find(|&task| self.may_run_on(task, id, nodes)) {
             return Some(task);
         }
+        let local = queue.on_node(id, &self.demand.maps).map(map).filter(|&task| self.may_run_on(task, id, nodes));
         let presence = self.nodes.entry(id).or_default();
-        if let Some(index) = queue.on_node(id, &self.demand.maps) {
+        if local.is_some() {
             presence.passed_over = None;
-            return Some(map(index));
+            return local;
         }
         let waited = now - *presence.passed_over.get_or_insert(now);
         let stranded = |&index: &u32| {

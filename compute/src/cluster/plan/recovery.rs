@@ -16,6 +16,7 @@ impl Planner {
     pub(super) fn succeed(&mut self, now: Time, id: AttemptId, digest: Digest) {
         let Some(node) = self.end_attempt(now, id, AttemptState::Succeeded) else { return };
         let job = self.jobs.get_mut(&id.job).expect("the attempt was running");
+        job.nodes.entry(node).and_modify(|presence| presence.demerits = presence.demerits.saturating_sub(1));
         job.set_winner(id.task, Some(id.number));
         let rivals = (0..job.task(id.task).attempts.len() as u32).map(|number| AttemptId { number, ..id });
         let mut obsolete: Vec<AttemptId> = rivals.collect();
@@ -27,10 +28,9 @@ impl Planner {
     }
 
     pub(super) fn fail(&mut self, now: Time, id: AttemptId) {
-        if self.end_attempt(now, id, AttemptState::Failed).is_none() {
-            return;
-        }
+        let Some(node) = self.end_attempt(now, id, AttemptState::Failed) else { return };
         let job = self.jobs.get_mut(&id.job).expect("the attempt was running");
+        job.nodes.entry(node).or_default().demerits += 1;
         let failures = job.task(id.task).in_state(AttemptState::Failed).count();
         if failures >= job.demand.max_failures[id.task.phase as usize] as usize {
             job.doom(Cause::Failed(id));

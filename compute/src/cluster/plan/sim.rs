@@ -35,7 +35,7 @@ pub struct Sim {
     pub offer: Offer,
     /// How long an attempt takes on a node.
     pub duration: fn(&mut fastrand::Rng, AttemptId, NodeId) -> Duration,
-    pub fails: fn(&mut fastrand::Rng, AttemptId) -> bool,
+    pub fails: fn(&mut fastrand::Rng, AttemptId, NodeId) -> bool,
     /// Whether each run of a map writes something else.
     pub random_maps: bool,
     pub ended: BTreeMap<JobId, Result<Time, Cause>>,
@@ -64,7 +64,7 @@ impl Sim {
             random: fastrand::Rng::with_seed(seed),
             offer,
             duration: |random, _, _| Duration::from_millis(random.u64(200..400)),
-            fails: |_, _| false,
+            fails: |_, _, _| false,
             random_maps: false,
             ended: BTreeMap::new(),
             launches: 0,
@@ -209,7 +209,7 @@ impl Sim {
     }
 
     fn complete(&mut self, node: NodeId, running: Running) -> Event {
-        if (self.fails)(&mut self.random, running.id) {
+        if (self.fails)(&mut self.random, running.id, node) {
             return Event::Failed(running.id);
         }
         let version = if self.random_maps { self.random.u8(..) } else { 0 };

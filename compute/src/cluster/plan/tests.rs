@@ -27,7 +27,7 @@ fn jobs_are_exact_and_leave_nothing_behind_under_random_faults() {
     for seed in 0..300 {
         let mut sim = Sim::new(seed, 2 + seed % 4, offer(1 + seed as u32 % 3));
         sim.random_maps = seed % 2 == 0;
-        sim.fails = |random, id| id.number < 2 && random.u8(..10) == 0;
+        sim.fails = |random, id, _| id.number < 2 && random.u8(..10) == 0;
         sim.duration =
             |random, _, _| Duration::from_millis(if random.u8(..30) == 0 { 5000 } else { random.u64(1..150) });
         let jobs = [(12, 3), (5, 0), (7, 6)].map(|(maps, reducers)| submit(&mut sim, maps, reducers));
@@ -78,12 +78,23 @@ fn maps_spread_to_the_rack_and_then_anywhere_when_their_holder_is_busy() {
 #[test]
 fn a_failing_task_tries_other_nodes_and_then_fails_its_job() {
     let mut sim = Sim::new(0, 5, offer(2));
-    sim.fails = |_, id| id.task.index == 3;
+    sim.fails = |_, id, _| id.task.index == 3;
     let job = submit(&mut sim, 8, 1);
     assert!(matches!(sim.finish(job), Err(Cause::Failed(id)) if id.task.index == 3 && id.number == 3));
     let failed = sim.planner.jobs[&job].attempts().filter(|(_, attempt)| attempt.state == AttemptState::Failed);
     assert_eq!(failed.map(|(_, attempt)| attempt.node).collect::<BTreeSet<_>>().len(), 4);
     assert!(sim.is_idle());
+}
+
+#[test]
+fn broken_nodes_do_not_use_up_a_tasks_attempts() {
+    for seed in 0..20 {
+        let mut sim = Sim::new(seed, 20, offer(2));
+        sim.fails = |_, _, node| node.0 < 5;
+        sim.duration = |_, _, node| Duration::from_millis(if node.0 < 5 { 1 } else { 500 });
+        let job = submit(&mut sim, 100, 4);
+        assert!(sim.finish(job).is_ok(), "seed {seed}");
+    }
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod job;
 mod settings;
 mod shuffle;
 mod slot;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use client::Client;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use wire::{Address, Error, NodeId, Receiver, Result, Router, Sender};
@@ -69,7 +72,12 @@ impl Runner {
         settings: RunnerSettings,
         host: Host,
         client: Client,
-    ) -> Result<(Router, impl Future<Output = Result<()>>)> {
+    ) -> Result<(Router, BoxFuture<'static, Result<()>>)> {
+        let runner = Arc::new(Self::new(settings, host, client)?);
+        Ok((shuffle::router(&runner), Box::pin(runner.follow_scheduler())))
+    }
+
+    fn new(settings: RunnerSettings, host: Host, client: Client) -> Result<Self> {
         for name in ["jobs", "cache"] {
             let directory = host.directory.join(name);
             remove_tree(&directory);
@@ -80,15 +88,14 @@ impl Runner {
         if let Some(reason) = &unconfined {
             tracing::warn!(reason, "this kernel cannot confine tasks, so only admins' jobs will run here");
         }
-        let runner = Arc::new(Self {
+        Ok(Self {
             sandbox: unconfined.is_none().then(|| settings.sandbox(&host)),
             offer: settings.offer(host.rack.clone(), unconfined),
             cache: Cache::new(host.directory.join("cache")),
             client: client.on_node(host.node),
             jobs: Mutex::default(),
             host,
-        });
-        Ok((shuffle::router(&runner), runner.follow_scheduler()))
+        })
     }
 
     async fn follow_scheduler(self: Arc<Self>) -> Result<()> {

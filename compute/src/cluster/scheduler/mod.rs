@@ -9,6 +9,8 @@ mod history;
 mod ledger;
 mod lifecycle;
 mod store;
+#[cfg(test)]
+mod tests;
 mod workspace;
 
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use std::time::Duration;
 
 use client::Client;
 use futures_util::TryFutureExt;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
@@ -54,9 +57,9 @@ impl Scheduler {
     pub fn start(
         client: Client,
         leadership: watch::Receiver<Option<Epoch>>,
-    ) -> (Router, impl Future<Output = Result<()>>) {
+    ) -> (Router, BoxFuture<'static, Result<()>>) {
         let scheduler = Self { leadership, term: watch::Sender::new(None) };
-        (calls::router(&scheduler), scheduler.follow_leadership(client))
+        (calls::router(&scheduler), Box::pin(scheduler.follow_leadership(client)))
     }
 
     async fn follow_leadership(mut self, client: Client) -> Result<()> {

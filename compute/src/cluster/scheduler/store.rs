@@ -57,7 +57,7 @@ fn unreadable(key: &str, cause: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("cannot read the record {key}: {cause}"))
 }
 
-fn parse_job(key: &str, value: &[u8]) -> Result<StoredJob> {
+pub fn parse_job(key: &str, value: &[u8]) -> Result<StoredJob> {
     serde_json::from_slice(body_of(key, value)?).map_err(|error| unreadable(key, error))
 }
 
