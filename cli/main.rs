@@ -15,6 +15,7 @@ mod node;
 mod run;
 mod runtime;
 mod shims;
+mod token;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -50,6 +51,8 @@ enum Command {
     Job(job::Args),
     /// Report on, drain and balance datanodes, and back up and restore the namespace
     Admin(admin::Args),
+    /// Print a token for WebHDFS and the dashboard, or list or revoke tokens
+    Token(token::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -95,6 +98,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Pipes(args) => hadoop_job::pipes(args),
         Command::Shims(args) => shims::run(args),
         Command::Job(args) => job::run(args),
+        Command::Token(args) => token::run(args),
         Command::Completions { shell } => print_completions(shell),
     }
 }

@@ -52,11 +52,16 @@ pub async fn run(home: &Home, args: &Start) -> Result<()> {
     }
     let live = report.datanodes.iter().filter(|datanode| datanode.liveness == Liveness::Live).count();
     let (namenodes, datanodes) = (count(report.namenodes.len(), Kind::Namenode), count(live, Kind::Datanode));
-    Ok(writeln!(
+    writeln!(
         io::stderr(),
         "The cluster is up, with {namenodes} and {datanodes}. Its home is {}.",
         home.dir().display()
-    )?)
+    )?;
+    if let Some(node) = nodes.first() {
+        let url = node.record()?.location.web_url();
+        writeln!(io::stderr(), "Its dashboard is at {url}; `sengi token --link` prints a link that signs you in.")?;
+    }
+    Ok(())
 }
 
 fn count(number: usize, kind: Kind) -> String {

@@ -71,7 +71,7 @@ impl Status {
         for dir in NodeDir::all(home)? {
             let (record, pid) = (dir.record()?, dir.pid()?.map(|pid| pid.as_raw_pid()));
             if dir.kind == Kind::Namenode && pid.is_some() {
-                status.web.get_or_insert(web_url(&record.location.advertise));
+                status.web.get_or_insert(record.location.web_url());
             }
             let (nodes, state) = match dir.kind {
                 Kind::Namenode => (&mut status.namenodes, State::Leader(false)),

@@ -11,7 +11,7 @@ use wire::Router;
 use wire::enrolment::GetRoster;
 
 use super::upkeep::Upkeep;
-use super::{Node, Services, backup_copies};
+use super::{Node, Services, backup_copies, http};
 use crate::node::renewal::Issuer;
 use crate::node::{Kind, Location, NodeDir, Record};
 
@@ -21,7 +21,15 @@ pub(super) async fn start(node: &Node) -> Result<Services> {
     let datanode = Datanode::open(settings.clone(), &node.dir.data(), node.namenodes.clone()).await?;
     remember_id(node, datanode.id().to_string())?;
     let Location { advertise, rack, .. } = node.record.location.clone();
-    services.add("datanode", datanode.router(), datanode.clone().run(advertise.clone(), rack.clone(), None));
+    services.add(
+        "datanode",
+        datanode.router(),
+        datanode.clone().run(advertise.clone(), rack.clone(), Some(node.record.location.web_url())),
+    );
+    let (id, measured) = (datanode.id(), datanode.clone());
+    let measure = Box::new(move |metrics: &mut _| http::measure_datanode(measured.stats(), metrics));
+    let client = node.client()?.with_local_datanode(id, datanode.local_socket());
+    http::add(&mut services, node, web::Node::Datanode { id, measure }, client).await?;
 
     let host = Host {
         node: datanode.id(),

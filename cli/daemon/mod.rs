@@ -5,6 +5,7 @@
 
 mod backup_copies;
 mod datanode;
+mod http;
 mod namenode;
 mod upkeep;
 

@@ -10,7 +10,7 @@ use wire::namenode::{AddNamenode, GetCluster};
 use wire::{Epoch, Namenodes, Router};
 
 use super::upkeep::Upkeep;
-use super::{Node, Services};
+use super::{Node, Services, http};
 use crate::node::renewal::Issuer;
 use crate::node::{NodeDir, Record};
 
@@ -27,6 +27,7 @@ pub(super) async fn start(node: &Node) -> Result<Services> {
     let (router, work) = Scheduler::start(node.client()?, namenode.leadership());
     services.add("scheduler", router, work);
     services.add("trash", Router::new(), expire_trash(node.client()?, namenode.leadership()));
+    http::add(&mut services, node, web::Node::Namenode { leadership: namenode.leadership() }, node.client()?).await?;
 
     let (authority, lifetime) = (node.dir.authority()?, node.settings.cluster()?.certificate_lifetime());
     let registrar = Registrar::new(authority.clone(), node.namenodes.clone(), lifetime);

@@ -88,18 +88,17 @@ impl Screen {
         )
     }
 
-    pub fn invitation(&self, home: &Path, dashboard: Option<String>) -> io::Result<()> {
+    pub fn invitation(&self, home: &Path, dashboard: String) -> io::Result<()> {
         writeln!(stdout(), "\nLook around from another terminal:\n")?;
         writeln!(stdout(), "     SENGI_HOME={} sengi fs ls -R /", home.display())?;
-        if let Some(url) = dashboard {
-            writeln!(stdout(), "     {url}")?;
-        }
+        writeln!(stdout(), "\nOr open its dashboard:\n\n     {dashboard}")?;
         writeln!(stdout(), "\nPress Enter to remove the cluster.")
     }
 
     pub fn ending(&self, finished: bool) -> io::Result<()> {
         writeln!(stdout(), "\nThe demo's cluster is gone.")?;
         if finished {
+            writeln!(stdout(), "To open its dashboard next time, run {}.", style("sengi demo --wait").bold())?;
             writeln!(stdout(), "Start one to keep with {}.", style("sengi cluster up").bold())?;
         }
         Ok(())

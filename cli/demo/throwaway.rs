@@ -37,7 +37,6 @@ impl Drop for Janitor {
 #[derive(Deserialize)]
 struct Status {
     datanodes: Vec<Datanode>,
-    web: Option<String>,
 }
 
 #[derive(Deserialize, Eq, PartialEq)]
@@ -98,8 +97,9 @@ impl Throwaway {
         Ok(self.json::<Status>(&["cluster", "status", "--json"]).await?.datanodes)
     }
 
-    pub async fn dashboard(&self) -> Result<Option<String>> {
-        Ok(self.json::<Status>(&["cluster", "status", "--json"]).await?.web)
+    /// A link that signs in to the dashboard.
+    pub async fn dashboard(&self) -> Result<String> {
+        Ok(String::from_utf8(output_of(self.command(&["token", "--link"])?).await?)?.trim_end().to_owned())
     }
 
     pub async fn json<T: DeserializeOwned>(&self, args: &[&str]) -> Result<T> {

@@ -45,12 +45,29 @@ impl Location {
         let host = self.advertise.host().trim_matches(['[', ']']);
         vec![host.parse::<IpAddr>().map_or_else(|_| host.to_owned(), |ip| ip.to_string())]
     }
+
+    /// Whether HTTP is encrypted, as it is unless both addresses are loopback.
+    pub fn has_tls(&self) -> bool {
+        !(self.listen.ip().is_loopback() && is_loopback(&self.advertise))
+    }
+
+    pub fn web_url(&self) -> String {
+        url(self.has_tls(), &self.advertise)
+    }
 }
 
-/// The base URL of the HTTP server of the node that advertises `address`. Only on loopback does it go without TLS.
+/// The base URL of the HTTP server of a node of which only the advertised address is known.
 pub fn web_url(address: &Address) -> String {
-    let is_loopback = address.as_str().parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback());
-    format!("{}://{address}", if is_loopback { "http" } else { "https" })
+    url(!is_loopback(address), address)
+}
+
+fn url(has_tls: bool, address: &Address) -> String {
+    format!("{}://{address}", if has_tls { "https" } else { "http" })
+}
+
+fn is_loopback(address: &Address) -> bool {
+    address.host() == "localhost"
+        || address.as_str().parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback())
 }
 
 /// Changes to a location, from flags or the `[node]` section.
