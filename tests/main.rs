@@ -11,3 +11,4 @@ mod jobs;
 mod shell;
 mod streaming;
 mod streams;
+mod web;

@@ -39,7 +39,7 @@ impl Listener {
         Ok(Self { socket, tls })
     }
 
-    pub async fn serve(self, routes: Router) -> ! {
+    pub async fn serve(self, routes: Router) -> Result<()> {
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
             let place = places.clone().acquire_owned().await;

@@ -12,6 +12,8 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use client::Client;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use tokio::sync::watch;
 use wire::{Address, Epoch, Error, NodeId, Result, Token};
@@ -103,10 +105,10 @@ impl Server {
     }
 
     /// Never ends.
-    pub async fn run(self) -> Result<()> {
+    pub fn run(self) -> BoxFuture<'static, Result<()>> {
         let routes = Router::new().merge(webhdfs::routes()).merge(dashboard::routes()).merge(monitoring::routes());
         let guarded = routes.layer(middleware::from_fn_with_state(self.gateway.clone(), guard));
-        self.listener.serve(guarded.with_state(self.gateway)).await
+        self.listener.serve(guarded.with_state(self.gateway)).boxed()
     }
 }
 
