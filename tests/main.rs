@@ -8,6 +8,8 @@ mod examples;
 mod faults;
 pub mod harness;
 mod jobs;
+mod joining;
+mod local_cluster;
 mod shell;
 mod streaming;
 mod streams;

@@ -130,3 +130,44 @@ fn parse_value(text: &str) -> Value {
 fn not_a_section(name: &str) -> String {
     format!("{name:?} is not a section; the sections are {}", SECTIONS.join(", "))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Settings> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, text)?;
+        Settings::read(file.path())
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_as_any_other() {
+        let settings = read("\u{feff}version = 1\r\n\r\n[cluster]\r\nnamenodes = ['a:1']").unwrap();
+        assert_eq!(settings.cluster().unwrap().namenodes, ["a:1".parse().unwrap()]);
+    }
+
+    #[test]
+    fn a_flag_overrides_the_file_and_a_default_does_not() {
+        let mut settings = read("cluster.certificate_lifetime_ms = 1000").unwrap();
+        settings.set("cluster.certificate_lifetime_ms=2000").unwrap();
+        settings.set_default("cluster", "certificate_lifetime_ms", 3000);
+        assert_eq!(settings.cluster().unwrap().certificate_lifetime_ms, 2000);
+    }
+
+    #[test]
+    fn a_mistake_is_named_in_one_line() {
+        for (text, named) in [
+            ("[cluster]\nnamenodes = [", "line 2"),
+            ("[clutser]", "clutser"),
+            ("cluster = 1", "not a section"),
+            ("version = 2", "upgrade"),
+            ("[cluster]\nnamenode = []", "`namenode`"),
+            ("[cluster]\nnamenodes = ['no-port']", "no-port"),
+            ("[cluster]\ncertificate_lifetime_ms = -1", "certificate_lifetime_ms"),
+        ] {
+            let error = read(text).and_then(|settings| settings.cluster()).unwrap_err().to_string();
+            assert!(error.contains(named) && !error.contains('\n'), "{text}: {error}");
+        }
+    }
+}

@@ -17,16 +17,16 @@ use crate::{Result, Role};
 pub(crate) const SERVER_NAME: &str = "node.sengi";
 
 /// The protocol version. Messages are not self-describing, so any change to one needs a new version here.
-const PROTOCOL: &[u8] = b"sengi/1";
+pub(crate) const PROTOCOL: &[u8] = b"sengi/1";
 
 /// The protocol of a host that has no certificate yet. Only namenodes speak it.
-const JOINING: &[u8] = b"sengi-join/1";
+pub(crate) const JOINING: &[u8] = b"sengi-join/1";
 
-pub(crate) fn joining(fingerprint: [u8; 32]) -> Result<Arc<QuicClientConfig>> {
+pub(crate) fn anonymous(fingerprint: [u8; 32], protocol: &[u8]) -> Result<Arc<QuicClientConfig>> {
     let verifier = Arc::new(PinnedRoot { fingerprint, provider: provider() });
     finish_client(
         client_builder()?.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth(),
-        JOINING,
+        protocol,
     )
 }
 

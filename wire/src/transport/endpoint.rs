@@ -46,7 +46,7 @@ impl Endpoint {
 
     /// An endpoint with no certificate, that can only ask the cluster with this fingerprint for one.
     pub(crate) fn joining(fingerprint: [u8; 32]) -> Result<Self> {
-        Ok(Self::new(super::router::newcomer(), tls::joining(fingerprint)?, None))
+        Ok(Self::new(super::router::newcomer(), tls::anonymous(fingerprint, tls::JOINING)?, None))
     }
 
     fn new(identity: Identity, client_tls: Arc<QuicClientConfig>, server: Option<Server>) -> Self {

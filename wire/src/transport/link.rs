@@ -56,7 +56,8 @@ impl Link {
                 () = socket.refused() => {}
                 () = unused => {}
                 _ = dropped => {}
-                _ = connection.closed() => {}
+                // Closing it again would replace the reason.
+                _ = connection.closed() => return,
             }
             connection.close(GOODBYE, b"");
         });

@@ -13,6 +13,8 @@ mod namenodes;
 mod path;
 mod peer;
 mod receiver;
+#[cfg(test)]
+mod refusals;
 mod router;
 mod sender;
 mod server;

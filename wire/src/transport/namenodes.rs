@@ -20,6 +20,9 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// How long a namenode may be silent before another is tried.
 const SILENCE: Duration = Duration::from_secs(1);
 
+/// The same, on returning to one that was silent. The others name it as the leader until they have elected another.
+const REPEATED_SILENCE: Duration = Duration::from_millis(375);
+
 /// The namenodes of one cluster. Clones share what they learn of the leader.
 #[derive(Clone)]
 pub struct Namenodes {
@@ -82,17 +85,21 @@ impl Namenodes {
     }
 
     async fn at_leader<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn(Peer) -> F) -> Result<T> {
-        let (mut first_failure, mut pause) = (None, FIRST_PAUSE);
+        let (mut first_failure, mut pause, mut silent) = (None, FIRST_PAUSE, Vec::new());
         loop {
             let (peer, has_others) = self.favourite().await.map_err(no_namenode)?;
             let caller = self.token.clone().map_or_else(|| peer.clone(), |token| peer.with_token(token));
+            let silence = if silent.contains(peer.address()) { REPEATED_SILENCE } else { SILENCE };
             let error = tokio::select! {
                 biased;
                 outcome = attempt(caller) => match outcome {
                     Ok(value) => return Ok(value),
                     Err(error) => error,
                 },
-                () = peer.silence(SILENCE), if has_others => Error::TimedOut(peer.address().to_string()),
+                () = peer.silence(silence), if has_others => {
+                    silent.push(peer.address().clone());
+                    Error::TimedOut(peer.address().to_string())
+                }
             };
             match &error {
                 Error::NotLeader(Some(leader)) => self.follow(leader),

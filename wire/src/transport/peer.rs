@@ -74,7 +74,7 @@ impl Peer {
     pub async fn silence(&self, duration: Duration) {
         let received = || self.kept().map(|link| link.connection.stats().udp_rx.datagrams);
         // Counting sleeps, and not time, keeps a stall of this process from being blamed on the peer.
-        let (mut last, mut quiet) = (None, Duration::ZERO);
+        let (mut last, mut quiet) = (received(), Duration::ZERO);
         while quiet < duration {
             tokio::time::sleep(KEEP_ALIVE / 2).await;
             let now = received();
