@@ -13,6 +13,16 @@ pub fn multi<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     run(Builder::new_multi_thread(), future)
 }
 
+/// With this many threads. Work that fits one thread costs about half as much there as when it moves between two.
+pub fn on_threads<T>(threads: usize, future: impl Future<Output = Result<T>>) -> Result<T> {
+    if threads <= 1 {
+        return single(future);
+    }
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(threads);
+    run(builder, future)
+}
+
 fn run<T>(mut builder: Builder, future: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(async {

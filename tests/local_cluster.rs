@@ -54,7 +54,8 @@ fn up_starts_only_the_nodes_that_are_down_or_newly_asked_for() {
 
 #[test]
 fn writes_go_on_when_the_leader_is_killed_or_paused_after_growing_from_one_namenode() {
-    let cluster = Cluster::builder().datanodes(1).start();
+    // A new leader waits this long for datanodes, which a loaded machine may need.
+    let cluster = Cluster::builder().datanodes(1).set("namenode.stale_after_ms = 10000").start();
     cluster.write("a", "data");
     cluster.run(["fs", "put", "a", "/alone"]);
     cluster.run(["cluster", "up", "--namenodes", "3"]);

@@ -1,7 +1,5 @@
 //! The services of a datanode process.
 
-use std::num::NonZeroUsize;
-
 use std::time::Duration;
 
 use anyhow::Result;
@@ -51,7 +49,8 @@ pub(super) async fn start(node: &Node) -> Result<Services> {
     let copies = backup_copies::keep(node.namenodes.clone(), datanode.id(), node.dir.backups(), every);
     services.add("backup copier", Router::new(), copies);
 
-    let namenodes = node.namenodes.clone();
+    // Upkeep does its own retrying, and looks for other namenodes in between.
+    let namenodes = node.namenodes.with_patience(Duration::ZERO);
     let upkeep = Upkeep::new(node, Issuer::Remote(namenodes.clone())).run(move || {
         let namenodes = namenodes.clone();
         async move { Ok(namenodes.call(&GetRoster).await?) }
@@ -69,6 +68,5 @@ fn remember_id(node: &Node, id: String) -> Result<()> {
 
 /// The datanodes of one home divide the machine between them.
 fn share_of_cores(node: &Node) -> Result<u32> {
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    Ok(cores.div_ceil(NodeDir::all_of(&node.home, Kind::Datanode)?.len().max(1)).try_into()?)
+    Ok(super::cores().div_ceil(NodeDir::all_of(&node.home, Kind::Datanode)?.len().max(1)).try_into()?)
 }

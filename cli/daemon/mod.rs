@@ -10,6 +10,7 @@ mod namenode;
 mod upkeep;
 
 use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
@@ -99,7 +100,9 @@ pub fn run(kind: Kind, args: Args) -> Result<ExitCode> {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
 
-    crate::runtime::multi(async {
+    // Half of the cores are left to disks and tasks.
+    let threads = cores() / 2 / NodeDir::all(&home)?.len().max(1);
+    crate::runtime::on_threads(threads, async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         if kind == Kind::Namenode {
             let issuer = Issuer::Local(dir.authority()?, settings.cluster()?.certificate_lifetime());
@@ -136,6 +139,10 @@ async fn serve(node: Node) -> Result<()> {
         anyhow!("the socket failed")
     });
     Err(work.join_next().await.context("nothing is running")??)
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
 /// Text for a person at a terminal, and otherwise one JSON object a line.
