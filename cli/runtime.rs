@@ -1,26 +1,45 @@
 //! Runs a command's future on a tokio runtime of the size that it needs.
+//!
+//! Network work costs about half as much on one thread as when it moves between two, so fewer threads are often faster.
+
+use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use tokio::runtime::Builder;
 
-/// On this thread alone, which starts sooner and costs less for each call.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
+/// On this thread alone.
 pub fn single<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     run(Builder::new_current_thread(), future)
 }
 
-/// With a thread for each core, for commands that move data.
+/// With a thread for each core, for a future that blocks its own.
 pub fn multi<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     run(Builder::new_multi_thread(), future)
 }
 
-/// With this many threads. Work that fits one thread costs about half as much there as when it moves between two.
-pub fn on_threads<T>(threads: usize, future: impl Future<Output = Result<T>>) -> Result<T> {
+/// For one of this many `processes` that move data. They share half the cores, and leave the rest to disks and tasks.
+pub fn shared_by<T>(processes: usize, future: impl Future<Output = Result<T>>) -> Result<T> {
+    keep_freed_memory();
+    let threads = cores() / 2 / processes.max(1);
     if threads <= 1 {
         return single(future);
     }
     let mut builder = Builder::new_multi_thread();
     builder.worker_threads(threads);
     run(builder, future)
+}
+
+/// Every datagram gets a buffer of its own. By default glibc returns those to the kernel, and faults them in again.
+fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    for (parameter, bytes) in [(libc::M_TRIM_THRESHOLD, 32 << 20), (libc::M_MMAP_THRESHOLD, 4 << 20)] {
+        // SAFETY: this only changes a limit of the allocator, and runs before the runtime starts any thread.
+        unsafe { libc::mallopt(parameter, bytes) };
+    }
 }
 
 fn run<T>(mut builder: Builder, future: impl Future<Output = Result<T>>) -> Result<T> {

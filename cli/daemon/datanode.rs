@@ -68,5 +68,5 @@ fn remember_id(node: &Node, id: String) -> Result<()> {
 
 /// The datanodes of one home divide the machine between them.
 fn share_of_cores(node: &Node) -> Result<u32> {
-    Ok(super::cores().div_ceil(NodeDir::all_of(&node.home, Kind::Datanode)?.len().max(1)).try_into()?)
+    Ok(crate::runtime::cores().div_ceil(NodeDir::all_of(&node.home, Kind::Datanode)?.len().max(1)).try_into()?)
 }

@@ -10,7 +10,6 @@ mod namenode;
 mod upkeep;
 
 use std::io::{self, IsTerminal};
-use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
@@ -100,9 +99,7 @@ pub fn run(kind: Kind, args: Args) -> Result<ExitCode> {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
 
-    // Half of the cores are left to disks and tasks.
-    let threads = cores() / 2 / NodeDir::all(&home)?.len().max(1);
-    crate::runtime::on_threads(threads, async {
+    crate::runtime::shared_by(NodeDir::all(&home)?.len(), async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         if kind == Kind::Namenode {
             let issuer = Issuer::Local(dir.authority()?, settings.cluster()?.certificate_lifetime());
@@ -139,10 +136,6 @@ async fn serve(node: Node) -> Result<()> {
         anyhow!("the socket failed")
     });
     Err(work.join_next().await.context("nothing is running")??)
-}
-
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
 /// Text for a person at a terminal, and otherwise one JSON object a line.

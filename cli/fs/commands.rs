@@ -18,8 +18,10 @@ pub struct Command {
     /// One sentence, then a line for each thing that the synopsis leaves unclear.
     help: &'static str,
     pub run: Run,
-    /// It is worth more than one thread.
+    /// On a large machine it is worth more than one thread.
     pub moves_data: bool,
+    /// Whether it blocks its thread, and so needs others for the network.
+    pub blocks: bool,
     /// A word that starts with `-` and is not a flag is an operand.
     pub dashed_operands: bool,
 }
@@ -35,6 +37,7 @@ macro_rules! command {
                 help: $help,
                 run: |shell, options| Box::pin($run(shell, options)),
                 moves_data: false,
+                blocks: false,
                 dashed_operands: false,
             }
         }
@@ -93,7 +96,7 @@ static COMMANDS: &[Command] = &[
 
     command!("cat", "[-ignoreCrc] PATH...", 1..=ANY, contents::cat, "Prints files", moves_data),
     command!("text", "[-ignoreCrc] PATH...", 1..=ANY, contents::text,
-        "Prints files, decoding compressed ones and SequenceFiles", moves_data),
+        "Prints files, decoding compressed ones and SequenceFiles", blocks),
     command!("head", "PATH", 1..=1, contents::head, "Prints the first 1,024 bytes of a file"),
     command!("tail", "[-f] [-s MILLISECONDS] PATH", 1..=1, contents::tail,
         "Prints the last 1,024 bytes of a file\n-f goes on to print what is appended, looking every -s milliseconds"),

@@ -53,7 +53,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         shell.finish(outcome)
     };
     let work = async { Ok(work.await.unwrap_or_else(|failure: Failure| failure.report(command.name()))) };
-    if command.moves_data { runtime::multi(work) } else { runtime::single(work) }
+    match command {
+        _ if command.blocks => runtime::multi(work),
+        _ if command.moves_data => runtime::shared_by(1, work),
+        _ => runtime::single(work),
+    }
 }
 
 /// Splits the command line into the command, the generic options before it, and the words after it.

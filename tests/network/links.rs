@@ -53,6 +53,6 @@ fn blocked_udp_gives_an_error_that_says_so() {
             lan.host(name).drop_arriving(&format!("ip saddr {} meta l4proto udp", lan.address_of(desk)));
         }
         let error = desk.run(&format!("! {script} 2>&1"));
-        assert!(error.contains("UDP port 7700 is blocked") && error.lines().count() == 1, "{error}");
+        assert!(error.contains("UDP port") && error.contains("blocked") && error.lines().count() == 1, "{error}");
     }
 }

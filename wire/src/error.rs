@@ -66,7 +66,7 @@ pub enum Error {
     /// The connection could not be made, or the call's stream was lost. The call may or may not have taken effect.
     #[error("cannot reach {peer}: {cause}; check it with `sengi cluster status`")]
     Unreachable { peer: String, cause: String },
-    #[error("{0} did not answer in time; check it with `sengi cluster status`")]
+    #[error("{0} did not answer in time; check it with `sengi cluster status`, and that its UDP port is not blocked")]
     TimedOut(String),
     #[error("cannot reach the namenode at {peer}: {cause}; start it, with `sengi cluster up` if it is on this host")]
     NoNamenode { peer: String, cause: String },

@@ -151,7 +151,9 @@ impl Namenodes {
 fn no_namenode(error: Error) -> Error {
     match error {
         Error::Unreachable { peer, cause } => Error::NoNamenode { peer, cause },
-        Error::TimedOut(peer) => Error::NoNamenode { peer, cause: "no answer in time".into() },
+        Error::TimedOut(peer) => {
+            Error::NoNamenode { peer, cause: "no answer in time, so it is stalled or its UDP port is blocked".into() }
+        }
         other => other,
     }
 }
