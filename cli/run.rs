@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 use compute::hadoop::GenericOptions;
 use compute::runtime::{JobSpec, JobState, setting};
@@ -21,6 +21,7 @@ pub struct Args {
 #[derive(Parser)]
 #[command(
     name = "sengi run",
+    bin_name = "sengi run",
     no_binary_name = true,
     after_help = "INPUT is a comma-separated list of files, directories and globs. OUTPUT is a directory to create.\n\
                   -D NAME=VALUE changes a setting, -conf FILE reads settings, and -fs local runs on local files."
@@ -59,23 +60,32 @@ enum Job {
 
 #[derive(clap::Args)]
 struct Paths {
-    #[arg(required = true)]
-    input: Vec<String>,
-    output: String,
+    /// Each INPUT, and then OUTPUT
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<String>,
+}
+
+impl Paths {
+    fn into_spec(self, job: &str) -> Result<JobSpec> {
+        match &self.paths[..] {
+            [inputs @ .., output] if !inputs.is_empty() => Ok(JobSpec::new(job, inputs.to_vec(), output)),
+            _ => bail!("{job} needs an input and then an output directory"),
+        }
+    }
 }
 
 impl Job {
-    fn into_spec(self) -> JobSpec {
-        let spec = |name, paths: Paths| JobSpec::new(name, paths.input, &paths.output);
+    fn into_spec(self) -> Result<JobSpec> {
         match self {
-            Self::Wordcount(paths) => spec("wordcount", paths),
-            Self::Grep { pattern, paths } => {
-                JobSpec { config: [(builtin::GREP_PATTERN, pattern)].into_iter().collect(), ..spec("grep", paths) }
-            }
-            Self::Sort(paths) => spec("sort", paths),
-            Self::Teragen { rows, output } => JobSpec::new("teragen", vec![rows.to_string()], &output),
-            Self::Terasort(paths) => spec("terasort", paths),
-            Self::Teravalidate(paths) => spec("teravalidate", paths),
+            Self::Wordcount(paths) => paths.into_spec("wordcount"),
+            Self::Grep { pattern, paths } => Ok(JobSpec {
+                config: [(builtin::GREP_PATTERN, pattern)].into_iter().collect(),
+                ..paths.into_spec("grep")?
+            }),
+            Self::Sort(paths) => paths.into_spec("sort"),
+            Self::Teragen { rows, output } => Ok(JobSpec::new("teragen", vec![rows.to_string()], &output)),
+            Self::Terasort(paths) => paths.into_spec("terasort"),
+            Self::Teravalidate(paths) => paths.into_spec("teravalidate"),
         }
     }
 }
@@ -86,7 +96,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(reducers) = request.reducers {
         options.config.set(setting::REDUCES, reducers);
     }
-    let (mut spec, file_system) = (request.job.into_spec(), FileSystem::of(&options));
+    let (mut spec, file_system) = (request.job.into_spec()?, FileSystem::of(&options));
     options.apply(&mut spec)?;
     let outcome = compute::launch(&builtin::programs(), spec, file_system, false)?;
     if request.json {

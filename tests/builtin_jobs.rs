@@ -95,7 +95,7 @@ fn a_local_job_that_is_refused_or_fails_leaves_nothing() {
         ("wordcount missing out", "Input path does not exist"),
         ("wordcount in/good in", "already exists"),
         ("wordcount in out", "input.dir.recursive=true"),
-        ("wordcount in/good out --reducers 0", "at least one reducer"),
+        ("wordcount in/good --reducers 0 out", "at least one reducer"),
         ("grep ( in/good out", "pattern is not valid"),
         ("terasort in/good out", "not whole rows"),
         ("wordcount in out -D mapreduce.input.fileinputformat.input.dir.recursive=true", "cut.gz"),

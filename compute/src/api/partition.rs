@@ -44,11 +44,12 @@ pub(super) fn by_hash(key: &[u8], reducers: u32) -> u32 {
 /// A key goes to the partition after the last cut that is no greater than it.
 fn by_range(cuts: Vec<Vec<u8>>) -> Partitioner {
     let prefix = |key: &[u8]| (load_padded(key) as u64).swap_bytes();
-    let prefixes: Vec<u64> = cuts.iter().map(|cut| prefix(cut)).collect();
+    // The last entry spares a branch for the keys past every cut.
+    let prefixes: Vec<u64> = cuts.iter().map(|cut| prefix(cut)).chain([u64::MAX]).collect();
     Box::new(move |key| {
         let start = prefix(key);
         let below = prefixes.partition_point(|cut| *cut < start);
-        let is_tied = prefixes.get(below) == Some(&start);
+        let is_tied = prefixes[below] == start;
         (below + if is_tied { cuts[below..].partition_point(|cut| **cut <= *key) } else { 0 }) as u32
     })
 }

@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{JobSpec, Refused, Split, Storage, Task};
+use super::{JobSpec, Refused, Split, Storage, Task, setting};
 use crate::sort::{Merge, Segment, SegmentSource};
 
 /// The most reducers that a job may have.
 const MAX_REDUCERS: u32 = 100_000;
+/// A large job pays for a large sort buffer only once, and its reducers get fewer and longer runs to merge.
+const LARGE_JOB_BYTES: u128 = 4 << 30;
+const LARGE_JOB_SORT_MB: u32 = 80;
 
 /// A job's code. Typed Rust jobs, Streaming and Pipes each implement it.
 pub trait Program: Send + Sync {
@@ -59,7 +62,11 @@ pub fn plan(programs: &Programs, spec: &mut JobSpec, storage: &Arc<dyn Storage>)
         return Err(Refused(format!("Output directory {output} already exists; remove it or name another")).into());
     }
     check_reducers(spec.reducers)?;
-    program.plan(spec, storage)
+    let splits = program.plan(spec, storage)?;
+    if splits.iter().map(|split| u128::from(split.len)).sum::<u128>() > LARGE_JOB_BYTES {
+        spec.config.set_default(setting::SORT_MB, LARGE_JOB_SORT_MB);
+    }
+    Ok(splits)
 }
 
 pub(crate) fn check_reducers(count: u32) -> Result<()> {

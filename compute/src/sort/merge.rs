@@ -237,15 +237,18 @@ fn fan_in<'a>(inputs: impl Iterator<Item = &'a Input>, max_open: usize) -> usize
 /// Merges neighbours, no more than it must, until one merge can take all that is left.
 fn narrow(task: &Task, mut waiting: VecDeque<Input>, max_open: usize) -> Result<Vec<Input>> {
     let mut merged = Vec::new();
-    while fan_in(merged.iter().chain(&waiting), max_open) < merged.len() + waiting.len() {
+    loop {
+        let excess = merged.len() + waiting.len() - fan_in(merged.iter().chain(&waiting), max_open);
+        if excess == 0 {
+            merged.extend(waiting);
+            return Ok(merged);
+        }
         if waiting.len() < 2 {
             waiting = merged.drain(..).chain(waiting).collect();
         }
-        let count = fan_in(waiting.iter(), max_open);
+        let count = fan_in(waiting.iter(), max_open).min(excess + 1);
         merged.push(write_run(task, Merge::new(task, waiting.drain(..count), None)?)?);
     }
-    merged.extend(waiting);
-    Ok(merged)
 }
 
 fn write_run(task: &Task, mut merge: Merge) -> Result<Input> {
