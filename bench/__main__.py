@@ -35,8 +35,8 @@ def _arguments() -> argparse.Namespace:
         "python3 -m bench", description=__doc__, epilog=f"Rows: {', '.join(_ROWS)}."
     )
     add = parser.add_argument
-    add("rows", nargs="*", type=_row, metavar="ROW", help="default: every row that has a peer")
-    add("--sengi-only", action="store_true", help="no peers; by default, every row")
+    add("rows", nargs="*", type=_row, metavar="ROW", help="default: all")
+    add("--sengi-only", action="store_true", help="leave the peers out")
     add("--rounds", type=_positive, default=3, metavar="N", help="default: 3")
     add("--shrink", type=_positive, default=1, metavar="N", help="make inputs N times smaller")
     add("--built", type=Path, metavar="DIR", help="use this cargo output instead of building")
@@ -51,8 +51,7 @@ def _measure(arguments: argparse.Namespace, results: Results, saved: Path) -> No
     if not arguments.sengi_only:
         tools.install_peers()
         results.versions = tools.peer_versions()
-    everything = _ROWS.values() if arguments.sengi_only else COMPARED
-    rows = arguments.rows or [row for row in everything if row.name not in results.trials]
+    rows = arguments.rows or [row for row in _ROWS.values() if row.name not in results.trials]
     with Lab(build, results.shrink) as lab:
         for row in rows:
             results.trials[row.name] = run_row(lab, row, arguments.rounds, not arguments.sengi_only)

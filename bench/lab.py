@@ -2,7 +2,9 @@
 
 import shutil
 import tempfile
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +14,10 @@ from bench.systems.hdfs import LIKE_SENGI, Hdfs, WarmHdfs
 from bench.systems.seaweed import Seaweed
 from bench.systems.sengi import Sengi
 from bench.systems.spark import Spark
+from bench.systems.store import Store
 from bench.tools import CACHE, Build
+
+_LONGEST_DELETE_SECONDS = 4
 
 
 class Lab(ExitStack):
@@ -40,6 +45,21 @@ class Lab(ExitStack):
         """A path in any cluster that nothing has used."""
         self._outputs += 1
         return f"/output-{self._outputs}"
+
+    @contextmanager
+    def output(self, store: Store) -> Iterator[str]:
+        """A new path that is removed afterwards.
+
+        Clusters free blocks in the background, which must not slow the next contestant.
+        """
+        path, free = self.new_name(), shutil.disk_usage(self._scratch).free
+        yield path
+        store.remove(path)
+        deadline = time.monotonic() + _LONGEST_DELETE_SECONDS
+        while (
+            shutil.disk_usage(self._scratch).free < free - 64 * MIB and time.monotonic() < deadline
+        ):
+            time.sleep(0.05)
 
     def new_file(self) -> Path:
         return self._scratch / self.new_name().lstrip("/")

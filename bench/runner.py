@@ -18,7 +18,7 @@ def run_row(lab: Lab, row: Row, rounds: int, with_peers: bool) -> dict[str, list
         for name in list(playing):
             try:
                 figures = list(row.contestants[name](lab))
-            except (TrialError, subprocess.TimeoutExpired) as error:
+            except (TrialError, subprocess.TimeoutExpired, OSError, ValueError, KeyError) as error:
                 print(f"{row.name}: {name} FAILED: {error}", file=sys.stderr)
                 trials[name].clear()
                 playing.remove(name)

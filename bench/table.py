@@ -18,7 +18,10 @@ def markdown(results: Results) -> str:
         lines.append(f"Peers: {'; '.join(results.versions)}.")
     if results.shrink > 1:
         lines.append(f"**Every input was {results.shrink} times smaller than its row says.**")
-    for heading, rows in (("Beside the peers", COMPARED), ("Other shapes and sizes", SENGI_ALONE)):
+    for heading, rows in (
+        ("Beside the peers", COMPARED),
+        ("Other shapes, faults and sizes", SENGI_ALONE),
+    ):
         if body := [_line(score) for score in scores(results, rows)]:
             lines += ["", f"### {heading}", "", *_HEADER, *body]
     return "\n".join(lines) + "\n"

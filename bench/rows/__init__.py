@@ -1,6 +1,6 @@
 """Every row, in the order of running. Rows that share an input are neighbours."""
 
-from bench.rows import files, jobs, metadata, network, scale, shapes
+from bench.rows import files, jobs, metadata, network, scale, shapes, strain
 
 COMPARED = [
     jobs.WORD_COUNT,
@@ -22,4 +22,4 @@ COMPARED = [
     network.LOCALITY,
     metadata.MEMORY,
 ]
-SENGI_ALONE = [*shapes.ROWS, *scale.ROWS]
+SENGI_ALONE = [*shapes.ROWS, *strain.ROWS, *scale.ROWS]

@@ -50,11 +50,12 @@ def _small_files(lab: Lab) -> Input:
 
 def put(store_of: Callable[[Lab], Store], source: Callable[[Lab], Input] = _large_file) -> Trial:
     def trial(lab: Lab) -> list[float]:
-        store, data, target = store_of(lab), source(lab), lab.new_name()
+        store, data = store_of(lab), source(lab)
         lab.data.bring_into_memory(data)
-        taken = seconds(lambda: store.put(data.path, target))
-        lab.data.check("copy", data, (store.parts if data.path.is_dir() else store.cat)(target))
-        store.remove(target)
+        read = store.parts if data.path.is_dir() else store.cat
+        with lab.output(store) as target:
+            taken = seconds(lambda: store.put(data.path, target))
+            lab.data.check("copy", data, read(target))
         return [taken]
 
     return trial

@@ -31,29 +31,28 @@ def _hadoop(lab: Lab) -> Shell:
     return lab.hdfs
 
 
-def time_job(lab: Lab, cluster: Shell, job: str, source: Input, options: Sequence[str]) -> float:
-    stored, output = cluster.stored(source), lab.new_name()
-    pattern = [GREP_PATTERN] if job == "grep" else []
-    taken = seconds(lambda: run(cluster.job(job, *options, *pattern, stored, output)))
-    lab.data.check(job, source, cluster.parts(output))
-    cluster.remove(output)
+def _time_job(lab: Lab, cluster: Shell, job: str, source: Input, options: Sequence[str]) -> float:
+    stored, pattern = cluster.stored(source), [GREP_PATTERN] if job == "grep" else []
+    with lab.output(cluster) as output:
+        taken = seconds(lambda: run(cluster.job(job, *options, *pattern, stored, output)))
+        lab.data.check(job, source, cluster.parts(output))
     return taken
 
 
 def on_sengi(job: str, source: Source, *options: str) -> Trial:
-    return lambda lab: [time_job(lab, lab.sengi, job, source(lab), options)]
+    return lambda lab: [_time_job(lab, lab.sengi, job, source(lab), options)]
 
 
 def _on_hadoop(job: str, source: Source) -> Trial:
-    return lambda lab: [time_job(lab, lab.hdfs, job, source(lab), [])]
+    return lambda lab: [_time_job(lab, lab.hdfs, job, source(lab), [])]
 
 
 def _on_spark(job: str, source: Source, lab: Lab) -> list[float]:
     lab.spark.warm_up(job, lab.input("records" if job == "sort" else "text", 16 * MIB).path)
-    stored, output = lab.hdfs.stored(source(lab)), lab.new_name()
-    taken = seconds(lambda: lab.spark.run(job, stored, output))
-    lab.data.check(job, source(lab), lab.hdfs.parts(output))
-    lab.warm_hdfs.remove(output)
+    stored = lab.hdfs.stored(source(lab))
+    with lab.output(lab.warm_hdfs) as output:
+        taken = seconds(lambda: lab.spark.run(job, stored, output))
+        lab.data.check(job, source(lab), lab.hdfs.parts(output))
     return [taken]
 
 
@@ -92,14 +91,15 @@ def _streaming(
     cluster_of: Callable[[Lab], Shell], job: str, source: Source, options: list[str], lab: Lab
 ) -> tuple[float, float, str]:
     """The job's time, the CPU time that the whole machine spent on it, and its report."""
-    cluster, data, output = cluster_of(lab), source(lab), lab.new_name()
-    command = cluster.streaming(*options, "-input", cluster.stored(data), "-output", output)
+    cluster, data = cluster_of(lab), source(lab)
+    options = ["-D", f"mapreduce.job.reduces={CORES}", *options, "-input", cluster.stored(data)]
     reports: list[str] = []
-    cpu = -busy_cpu_seconds()
-    taken = seconds(lambda: reports.append(run(command).stderr))
-    cpu += busy_cpu_seconds()
-    lab.data.check(job, data, cluster.parts(output))
-    cluster.remove(output)
+    with lab.output(cluster) as output:
+        command = cluster.streaming(*options, "-output", output)
+        cpu = -busy_cpu_seconds()
+        taken = seconds(lambda: reports.append(run(command).stderr))
+        cpu += busy_cpu_seconds()
+        lab.data.check(job, data, cluster.parts(output))
     return taken, cpu, reports[0]
 
 
@@ -123,7 +123,7 @@ def _python_on_sengi(lab: Lab) -> list[float]:
 _TEXT, _LESS_TEXT, _TINY_TEXT = (shaped("text", size) for size in (GIB, 256 * MIB, KIB))
 _RECORDS = shaped("records", GIB)
 _PYTHON_JOB = [
-    *("-D", f"mapreduce.job.reduces={CORES}", "-files", f"{_MAPPER},{_REDUCER}"),
+    *("-files", f"{_MAPPER},{_REDUCER}"),
     *("-mapper", f"{sys.executable} mapper.py", "-reducer", f"{sys.executable} reducer.py"),
 ]
 

@@ -21,6 +21,8 @@ LIKE_SENGI = {
 }
 _TUNING = {
     "io.file.buffer.size": "131072",
+    "dfs.heartbeat.interval": "1s",
+    "dfs.namenode.redundancy.interval.seconds": "1s",
     "mapreduce.local.map.tasks.maximum": str(CORES),
     "mapreduce.local.reduce.tasks.maximum": str(CORES),
     "mapreduce.job.reduces": str(CORES),

@@ -30,6 +30,9 @@ class Sengi(Shell):
     def pids(self, role: str) -> list[int]:
         return [node["pid"] for node in self._status()[role]]
 
+    def live_datanodes(self) -> int:
+        return sum(node["live"] for node in self._status()["datanodes"])
+
     def fs(self, *arguments: str | Path) -> Command:
         return self.command("fs", *arguments)
 
