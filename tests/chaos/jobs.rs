@@ -1,19 +1,23 @@
 //! Jobs that run one after another. Each leaves exactly the right output, or fails and leaves none.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 
 use fastrand::Rng;
 use wire::Result;
 
 use super::{Run, Worker};
 use crate::faults::rig::{KIB, path};
-use crate::harness::wait_for;
+use crate::harness::{Cluster, wait_for};
 
 const INPUT: &str = "/job-input";
 
+/// Gives each line a new random key on every run, so that mixing two runs of a map loses and doubles lines.
+const SCATTER: &str = r#"awk -v seed=$$ 'BEGIN { srand(seed) } { print rand() "\t" $0 }'"#;
+
 pub struct Jobs {
     /// Each job, and its output's lines in byte order.
-    expected: [(&'static str, Vec<String>); 2],
+    expected: [(&'static str, Vec<String>); 3],
     started: u64,
 }
 
@@ -27,15 +31,25 @@ impl Jobs {
         text.split_whitespace().for_each(|word| *counts.entry(word).or_default() += 1);
         let counts = counts.iter().map(|(word, count)| format!("{word}\t{count}")).collect();
         lines.sort();
-        Self { expected: [("wordcount", counts), ("sort", lines)], started: 0 }
+        Self { expected: [("wordcount", counts), ("sort", lines.clone()), ("scatter", lines)], started: 0 }
     }
+}
+
+fn command(cluster: &Cluster, job: &str, output: &str) -> Command {
+    if job != "scatter" {
+        return cluster.sengi(["run", job, INPUT, output, "--reducers", "3"]);
+    }
+    cluster.write("scatter.sh", SCATTER);
+    let mut command = cluster.sengi(["streaming", "-files", "scatter.sh", "-input", INPUT, "-output", output]);
+    command.args(["-mapper", "sh scatter.sh", "-reducer", "cut -f 2", "-numReduceTasks", "3"]);
+    command
 }
 
 impl Worker for Jobs {
     fn step(&mut self, Run { rig, .. }: &Run, rng: &mut Rng) -> Result<&'static str> {
         self.started += 1;
-        let ((job, expected), output) = (&self.expected[rng.usize(..2)], format!("/output-{}", self.started));
-        let outcome = rig.sengi(["run", job, INPUT, &output, "--reducers", "3"]).output().unwrap();
+        let ((job, expected), output) = (&self.expected[rng.usize(..3)], format!("/output-{}", self.started));
+        let outcome = command(rig, job, &output).output().unwrap();
         if !outcome.status.success() {
             let complaint = String::from_utf8_lossy(&outcome.stderr);
             eprintln!("{} {job} failed: {complaint}", wire::Timestamp::now().0);
@@ -50,8 +64,9 @@ impl Worker for Jobs {
             let file = path(&output).join(&part.name)?;
             bytes.extend(wait_for("a part to be readable", || rig.read(&file).ok()));
         }
-        let mut lines: Vec<_> = str::from_utf8(&bytes).unwrap().lines().collect();
-        if *job == "wordcount" {
+        let mut lines: Vec<_> =
+            str::from_utf8(&bytes).unwrap().lines().map(|line| line.trim_end_matches('\t')).collect();
+        if *job != "sort" {
             lines.sort();
         }
         assert!(lines == *expected, "{output} is not the {job} of its input");

@@ -114,6 +114,7 @@ fn check_the_end(Run { rig, ledger, .. }: &Run) {
         promise.check(&wait_for("the file to be readable", || rig.read(&promise.file).ok())).unwrap();
     }
     rig.wait_until_healthy();
+    rig.run(["fs", "setrep", "3", "/"]);
     rig.wait_until_settled();
     let status = rig.status();
     for node in status.namenodes.iter().chain(&status.datanodes) {

@@ -2,10 +2,11 @@
 
 use client::CreateOptions;
 use fastrand::Rng;
+use wire::namenode::Attributes;
 use wire::{FilePath, Result};
 
 use super::{Run, Worker};
-use crate::faults::rig::{KIB, assert_same, noise, path};
+use crate::faults::rig::{KIB, MIB, assert_same, noise, path};
 
 /// Large enough for a replica to have files of its own, and small enough for files to span several blocks.
 const BLOCK_SIZE: usize = 384 * KIB;
@@ -23,39 +24,51 @@ fn some_bytes(rng: &mut Rng, most: usize) -> Vec<u8> {
     noise(rng.u64(..), rng.usize(..=limit))
 }
 
-/// Stores whole files, and later renames, replaces and deletes them.
+/// Stores whole files, and later renames and deletes them.
 struct Writer {
     directory: FilePath,
     files: Vec<FilePath>,
     made: u64,
 }
 
+impl Writer {
+    fn store(&mut self, run: &Run, rng: &mut Rng, new: FilePath) -> Result<&'static str> {
+        // Blocks of several packets leave a datanode with work in flight when it is struck.
+        let block_size = if rng.u8(..8) == 0 { 3 * MIB } else { BLOCK_SIZE };
+        let bytes = some_bytes(rng, 4 * block_size);
+        run.rig.try_store(&new, &bytes, block_size).inspect_err(|error| {
+            assert_eq!(run.rig.wait(run.rig.client.try_status(&new)), Ok(None), "{new} appeared after {error}");
+        })?;
+        run.ledger.promise(&new, &bytes, true);
+        self.files.push(new);
+        Ok("store")
+    }
+
+    /// Most namenodes are always up, so a change to the namespace alone has no excuse to fail.
+    fn rearrange(&mut self, Run { rig, ledger, .. }: &Run, rng: &mut Rng, new: FilePath) -> Result<&'static str> {
+        rng.shuffle(&mut self.files);
+        let bytes = rig.read(&self.files[0])?;
+        let old = self.files.swap_remove(0);
+        ledger.withdraw(&old).unwrap().check(&bytes).unwrap();
+        if rng.bool() {
+            rig.wait(rig.client.delete(&old, false)).unwrap();
+            return Ok("delete");
+        }
+        rig.wait(rig.client.rename(&old, &new)).unwrap();
+        // Going up and down makes the namenode copy and trim while nodes come and go.
+        let attributes = Attributes { replication: Some(rng.u8(3..=4)), ..Default::default() };
+        rig.wait(rig.client.set_attributes(&new, attributes)).unwrap();
+        ledger.promise(&new, &bytes, true);
+        self.files.push(new);
+        Ok("rename")
+    }
+}
+
 impl Worker for Writer {
     fn step(&mut self, run: &Run, rng: &mut Rng) -> Result<&'static str> {
         self.made += 1;
         let new = self.directory.join(&self.made.to_string())?;
-        if self.files.len() < FILES_KEPT {
-            let bytes = some_bytes(rng, 4 * BLOCK_SIZE);
-            run.rig.try_store(&new, &bytes, BLOCK_SIZE).inspect_err(|error| {
-                assert_eq!(run.rig.wait(run.rig.client.try_status(&new)), Ok(None), "{new} appeared after {error}");
-            })?;
-            run.ledger.promise(&new, &bytes, true);
-            self.files.push(new);
-            return Ok("store");
-        }
-        let index = rng.usize(..self.files.len());
-        let found = run.rig.read(&self.files[index])?;
-        let old = self.files.swap_remove(index);
-        run.ledger.withdraw(&old).unwrap().check(&found).unwrap();
-        // Most namenodes are always up, so a change to the namespace alone has no excuse to fail.
-        if rng.u8(..3) > 0 {
-            run.rig.wait(run.rig.client.delete(&old, false)).unwrap();
-            return Ok("delete");
-        }
-        run.rig.wait(run.rig.client.rename(&old, &new)).unwrap();
-        run.ledger.promise(&new, &found, true);
-        self.files.push(new);
-        Ok("rename")
+        if self.files.len() < FILES_KEPT { self.store(run, rng, new) } else { self.rearrange(run, rng, new) }
     }
 }
 
