@@ -6,6 +6,7 @@ mod chaos;
 mod conformance;
 mod examples;
 mod faults;
+mod golden;
 pub mod harness;
 mod jobs;
 mod joining;
