@@ -166,8 +166,10 @@ fn a_block_is_readable_while_each_chunk_is_whole_somewhere() {
 fn a_local_reader_verifies_what_it_reads_from_the_disk() {
     let rig = Rig::new(Cluster::start());
     let bytes = noise(1, 3 * MIB + 5 * KIB);
-    rig.store("/file", &bytes);
-    let block = rig.blocks("/file").remove(1);
+    // A block with a file of its own, and one in a pack.
+    rig.try_store(&path("/file"), &bytes, 3 * MIB).unwrap();
+    rig.wait_until_healthy();
+    let block = rig.blocks("/file").remove(0);
     let node = rig.node_at(&block.nodes[0]);
     let client = rig.client.with_local_datanode(block.nodes[0].id, &node.dir.join("data/local.sock"));
     let read_from = |start: usize| {
@@ -178,6 +180,12 @@ fn a_local_reader_verifies_what_it_reads_from_the_disk() {
         assert_same(&found, &bytes[start..], "the local read");
     };
     read_from(0);
+    let mut reader = rig.wait(client.open(&path("/file"))).unwrap();
+    reader.expect_until(u64::MAX);
+    rig.wait(reader.next_chunk()).unwrap();
+    let mut descriptors = std::fs::read_dir("/proc/self/fd").unwrap().flatten().flat_map(|fd| fd.path().read_link());
+    assert!(descriptors.any(|file| file.starts_with(node.dir.join("data/blocks"))), "the read went over the network");
+
     assert!(disk::flip_bit(&node, block.block.id, &bytes[MIB + 500 * KIB..][..32]));
     read_from(70_001);
     wait_until("the replica to be repaired", || !disk::find(&node, block.block.id, &bytes[MIB..2 * MIB]).is_empty());
@@ -202,4 +210,15 @@ fn a_write_goes_on_after_its_whole_chain_has_restarted() {
     commit(&rig, &mut writer, &bytes[MIB / 2..]);
     rig.wait(writer.close()).unwrap();
     rig.assert_holds("/file", &bytes);
+}
+
+#[test]
+fn an_idle_writer_keeps_its_lease() {
+    let rig = Rig::new(Cluster::builder().datanodes(1).set("namenode.lease_ms = 4000").start());
+    let mut writer = create(&rig, "/idle", MIB);
+    rig.wait(create(&rig, "/forgotten", MIB).close()).unwrap();
+    // Opened later and never renewed, so once this lease has expired the other would have too.
+    rig.wait(rig.client.change(wire::namenode::Append { path: path("/forgotten") })).unwrap();
+    wait_until("a lease to expire", || rig.wait(rig.client.append(&path("/forgotten"))).is_ok());
+    commit(&rig, &mut writer, b"still mine");
 }
