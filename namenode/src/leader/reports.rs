@@ -42,14 +42,17 @@ impl Leading<'_> {
     pub fn register(&mut self, id: NodeId) -> Result<Registration> {
         let leader = &mut *self.leader;
         let index = leader.nodes.find(id).ok_or(Error::Unregistered)?;
+        leader.cancel_tasks_of(index);
         let node = &mut leader.nodes[index];
+        // Before it waits its turn, or an abandoned report would hold up the others.
+        node.end_session();
         (node.last_heard, node.has_called) = (leader.clock, true);
         if node.liveness == Liveness::Dead {
             node.liveness = Liveness::Stale;
         }
-        let is_reporting = |(other, node): &(NodeIndex, &Node)| {
+        let is_reporting = |(_, node): &(NodeIndex, &Node)| {
             let is_awake = leader.clock - node.last_heard < leader.settings.stale_after();
-            *other != index && node.session.is_some() && !node.has_reported() && is_awake
+            node.session.is_some() && !node.has_reported() && is_awake
         };
         if leader.nodes.iter().filter(is_reporting).count() >= REPORTS_AT_ONCE {
             return Err(Error::NotReady("other datanodes are reporting their blocks".to_owned()));
@@ -62,11 +65,8 @@ impl Leading<'_> {
                 leader.review_node(other);
             }
         }
-        leader.cancel_tasks_of(index);
         let session = leader.random.u64(..);
-        let node = &mut leader.nodes[index];
-        node.end_session();
-        node.session = Some(Session { id: session, next_sequence: 0, reported: false });
+        leader.nodes[index].session = Some(Session { id: session, next_sequence: 0, reported: false });
         Ok(Registration {
             cluster: self.namespace.cluster(),
             epoch: leader.epoch,

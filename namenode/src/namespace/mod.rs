@@ -16,6 +16,8 @@ mod records;
 mod removal;
 mod retries;
 mod roster;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod users;
 mod walk;

@@ -130,10 +130,10 @@ fn run_seed(seed: u64) {
 fn random_faults_lose_nothing_and_leak_nothing() {
     let seeds = std::env::var("SENGI_SEEDS").unwrap_or_else(|_| "0..300".to_owned());
     let (first, end) = seeds.split_once("..").expect("SENGI_SEEDS is FIRST..END");
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
-        let outcome = std::panic::catch_unwind(|| run_seed(seed));
-        assert!(outcome.is_ok(), "replay with SENGI_SEEDS={seed}..{}", seed + 1);
-    }
+    let fails = |seed: &u64| std::panic::catch_unwind(|| run_seed(*seed)).is_err();
+    let failed = (first.parse::<u64>().unwrap()..end.parse().unwrap()).filter(fails).take(10);
+    let replays: Vec<_> = failed.map(|seed| format!("SENGI_SEEDS={seed}..{}", seed + 1)).collect();
+    assert!(replays.is_empty(), "replay with {}", replays.join(" or "));
 }
 
 #[test]
