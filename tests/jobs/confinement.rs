@@ -110,6 +110,10 @@ fn a_task_acts_as_its_submitter_until_the_job_ends() {
     assert_eq!(site.words_in("/user/ann/out"), ["read-input", "write-home"]);
     let owners = site.cluster.run(["fs", "stat", "%u", "/user/ann/out", "/user/ann/out/*"]);
     assert!(owners.lines().all(|owner| owner == "ann"), "{owners}");
+    assert_eq!(
+        site.cluster.run(["fs", "stat", "%g", "/user/ann/out"]),
+        site.cluster.run(["fs", "stat", "%g", "/user/ann"])
+    );
     let said = refusal(as_user(site.cluster.sengi(["fs", "cat", "/in/0"]), &site.gate.path().join("home")));
     assert!(said.contains("token"), "{said}");
 }

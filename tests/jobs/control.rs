@@ -4,7 +4,7 @@ use compute::cluster::AttemptState;
 use compute::runtime::Phase;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Job, Site};
+use super::{Job, RECORDS, Site};
 use crate::harness::Cluster;
 
 #[test]
@@ -22,6 +22,24 @@ fn maps_run_where_their_blocks_are_unless_locality_is_off() {
     let remote = 64 - off["local_maps"].as_u64().unwrap();
     assert!(remote > 8, "{off}");
     assert_eq!(off["counters"]["Job Counters"]["Input bytes moved"], remote * 4096);
+}
+
+#[test]
+fn many_small_files_each_get_a_map_and_a_clean_directory() {
+    let site = Site::start(Cluster::builder());
+    site.cluster.run(["fs", "rm", "/in/*"]);
+    for file in 0..RECORDS / 4 {
+        site.cluster.write(format!("small/{file}"), (0..4).map(|n| format!("{}\n", 4 * file + n)).collect::<String>());
+    }
+    site.cluster.run(["fs", "put", "small/*", "/in"]);
+    site.cluster.run(["run", "sort", "/in", "/out"]);
+    site.assert_exact();
+    site.cluster.run(["fs", "rm", "-r", "/out"]);
+    let mut job =
+        site.submit(&["mapreduce.map.maxattempts=1"], r#"set -Ce; : > litter; : > "$TMPDIR/litter"; exec cat"#, "");
+    job.finish().unwrap();
+    site.assert_exact();
+    assert_eq!(site.status(&job.id)["maps"], RECORDS / 4);
 }
 
 #[test]

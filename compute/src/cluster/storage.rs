@@ -1,15 +1,21 @@
 //! The cluster's file system as jobs see it: blocking calls over the asynchronous client.
 
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, BufRead, Write};
 use std::ops::Range;
 
 use anyhow::Result;
 use client::{Client, CreateOptions, Entry, FileWriter};
 use futures_util::TryStreamExt;
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::JoinHandle;
 use wire::{Error, FilePath};
 
-use crate::runtime::{FileInfo, OutputFile, Storage};
+use crate::runtime::{FileInfo, OutputFile, Split, Storage};
+
+const SMALL_FILE: u64 = 256 << 10;
 
 /// One thread that does the networking while the caller's threads compute.
 pub(super) fn io_runtime() -> io::Result<Runtime> {
@@ -19,11 +25,26 @@ pub(super) fn io_runtime() -> io::Result<Runtime> {
 pub(super) struct ClusterStorage {
     client: Client,
     runtime: Handle,
+    /// Small files that are being read ahead, by path.
+    prefetched: Mutex<HashMap<String, JoinHandle<Option<Vec<u8>>>>>,
 }
 
 impl ClusterStorage {
     pub fn new(client: Client, runtime: Handle) -> Self {
-        Self { client, runtime }
+        Self { client, runtime, prefetched: Mutex::default() }
+    }
+
+    /// Starts reading these splits' files, in place of any earlier ones. Any that is large or fails is left to `open`.
+    pub fn prefetch(&self, splits: Vec<Split>) {
+        let read = |client: Client, path: String| async move {
+            let mut reader = client.open(&path.parse().ok()?).await.ok().filter(|file| file.length() <= SMALL_FILE)?;
+            let mut bytes = Vec::with_capacity(reader.length() as usize);
+            reader.read_to_end(&mut bytes).await.ok().map(|_| bytes)
+        };
+        let paths: BTreeSet<String> =
+            splits.into_iter().filter(|split| split.start == 0).map(|split| split.path).collect();
+        let start = |path: String| (path.clone(), self.runtime.spawn(read(self.client.clone(), path)));
+        *self.prefetched.lock() = paths.into_iter().map(start).collect();
     }
 }
 
@@ -54,6 +75,12 @@ impl Storage for ClusterStorage {
     }
 
     fn open(&self, path: &str, range: Range<u64>) -> Result<Box<dyn BufRead + Send>> {
+        let prefetched = self.prefetched.lock().remove(path);
+        if let Some(bytes) = prefetched.and_then(|reading| self.runtime.block_on(reading).ok()?) {
+            let mut file = io::Cursor::new(bytes);
+            file.set_position(range.start);
+            return Ok(Box::new(file));
+        }
         let path = path.parse()?;
         self.runtime.block_on(async {
             let mut reader = self.client.open(&path).await?;

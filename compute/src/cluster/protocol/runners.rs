@@ -17,7 +17,7 @@ use crate::runtime::{Progress, Split};
 /// Each side says something at least this often.
 pub const PING_EVERY: Duration = Duration::from_millis(500);
 
-/// A stream of [`Order`]s to the runner and [`Report`]s from it.
+/// A stream of [`Order`]s to the runner and lists of [`Report`]s from it.
 #[derive(Deserialize, Serialize)]
 pub struct Attach {
     pub node: NodeId,
@@ -61,7 +61,6 @@ pub enum Order {
 
 #[derive(Deserialize, Serialize)]
 pub enum Report {
-    Ping,
     /// With the end of the log, if that has grown.
     Progress(AttemptId, Progress, Option<String>),
     Shuffled(AttemptId),

@@ -15,7 +15,7 @@ use wire::{Address, NodeId};
 use super::runners::Assignment;
 use super::shuffle::Pass;
 use crate::cluster::AttemptId;
-use crate::runtime::{JobSpec, Progress};
+use crate::runtime::{JobSpec, Progress, Split};
 use crate::sort::Segment;
 
 /// A user's binary may have been built with another release, so each side first sends this.
@@ -40,6 +40,8 @@ pub struct Briefing {
 #[derive(Deserialize, Serialize)]
 pub enum Command {
     Brief(Box<Briefing>),
+    /// The small splits of the attempts that will follow, to read ahead all at once.
+    Prefetch(Vec<Split>),
     Run(Assignment),
     /// For the running reducer. A later entry for a map replaces an earlier one.
     Outputs(Vec<(AttemptId, Whereabouts)>),

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
@@ -41,8 +41,8 @@ pub struct HostedJob {
     pub kills: Mutex<BTreeMap<AttemptId, CancellationToken>>,
     released: CancellationToken,
     prepared: OnceCell<Result<Prepared, String>>,
-    /// Each with the attempt that it last ran.
-    idle: Mutex<Vec<(AttemptId, Worker)>>,
+    /// Each with when it fell idle.
+    idle: Mutex<Vec<(Instant, Worker)>>,
 }
 
 struct Prepared {
@@ -120,12 +120,13 @@ impl HostedJob {
         self.start_worker(prepared)
     }
 
-    pub fn park(self: &Arc<Self>, last: AttemptId, worker: Worker) {
-        self.idle.lock().push((last, worker));
+    pub fn park(self: &Arc<Self>, worker: Worker) {
+        let parked = Instant::now();
+        self.idle.lock().push((parked, worker));
         let job = self.clone();
         tokio::spawn(async move {
             job.released.run_until_cancelled(tokio::time::sleep(IDLE_LIMIT)).await;
-            let unwanted = job.idle.lock().extract_if(.., |(id, _)| *id == last).next();
+            let unwanted = job.idle.lock().extract_if(.., |(since, _)| *since == parked).next();
             if let Some((_, worker)) = unwanted {
                 worker.stop().await;
             }

@@ -37,6 +37,8 @@ use super::protocol::runners::{Attach, Order, PING_EVERY, Report};
 const SILENCE_LIMIT: Duration = Duration::from_secs(4);
 const RECONNECT_AFTER: Duration = Duration::from_millis(50);
 const MAX_QUEUED_REPORTS: usize = 1024;
+/// Few enough to fit a frame, each with the longest log.
+const REPORTS_PER_MESSAGE: usize = 32;
 
 /// The datanode that a runner lives in.
 pub struct Host {
@@ -134,9 +136,11 @@ impl Runner {
     }
 }
 
-async fn send_reports(mut sender: Sender, mut reports: mpsc::Receiver<Report>) -> Result<Infallible> {
+/// Sends what has queued up as one message, which is empty if it only shows that the node is alive.
+async fn send_reports(mut sender: Sender, mut queue: mpsc::Receiver<Report>) -> Result<Infallible> {
     loop {
-        let report = tokio::time::timeout(PING_EVERY, reports.recv()).await.ok().flatten();
-        sender.send(&report.unwrap_or(Report::Ping)).await?;
+        let mut reports = Vec::new();
+        tokio::time::timeout(PING_EVERY, queue.recv_many(&mut reports, REPORTS_PER_MESSAGE)).await.ok();
+        sender.send(&reports).await?;
     }
 }

@@ -3,8 +3,9 @@
 //! A worker is used again only after an attempt has succeeded. Any other ending stops all of its processes first.
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
@@ -14,32 +15,60 @@ use crate::cluster::plan::Digest;
 use crate::cluster::protocol::runners::{Assignment, Ending, PING_EVERY, Report};
 use crate::cluster::protocol::workers::{Command, Fault, Notice, Whereabouts, output_path};
 use crate::cluster::{AttemptId, setting};
-use crate::runtime::{Phase, Progress};
+use crate::runtime::{Phase, Progress, Split};
 use crate::sort::Segment;
 
 /// How much of a running attempt's log the scheduler is sent.
 const LIVE_LOG: usize = 4 << 10;
+/// How long the next attempt in a batch may run before those that have ended are reported.
+const HOLD_REPORTS: Duration = Duration::from_millis(20);
 const MAX_ERROR: usize = 16 << 10;
 const MAX_COUNTERS: usize = 200;
 const MAX_TEXT: usize = 512;
 const OUTPUTS_PER_COMMAND: usize = 1000;
 
 pub async fn run(job: Arc<HostedJob>, batch: Vec<(Assignment, CancellationToken)>) {
+    let mut upcoming: Vec<Split> =
+        batch.iter().skip(1).filter_map(|(assignment, _)| assignment.split.clone()).collect();
+    let (mut spare, mut held) = (None, Vec::new());
     for (assignment, kill) in batch {
         let id = assignment.id;
-        let report = attempt(&job, assignment, &kill).await;
+        let report = {
+            let mut running = pin!(attempt(&job, &mut spare, assignment, std::mem::take(&mut upcoming), &kill));
+            // Quick attempts are reported together, since a message costs more than one of them.
+            match tokio::time::timeout(HOLD_REPORTS, &mut running).await {
+                Ok(report) => report,
+                Err(_) => tokio::join!(running, send_all(&job, &mut held)).0,
+            }
+        };
         job.kills.lock().remove(&id);
         match report {
-            Some(report) => drop(job.reports.send(report).await),
+            Some(report) => held.push(report),
             None => drop(tokio::fs::remove_file(output_path(&job.scratch(), id)).await),
         }
+    }
+    // First, so that the attempt which the reports bring finds this worker.
+    spare.into_iter().for_each(|worker| job.park(worker));
+    send_all(&job, &mut held).await;
+}
+
+async fn send_all(job: &HostedJob, reports: &mut Vec<Report>) {
+    if let Ok(permits) = job.reports.reserve_many(reports.len()).await {
+        permits.zip(reports.drain(..)).for_each(|(permit, report)| permit.send(report));
     }
 }
 
 /// `None` if the attempt was killed, which the scheduler needs no word of.
-async fn attempt(job: &Arc<HostedJob>, assignment: Assignment, kill: &CancellationToken) -> Option<Report> {
+async fn attempt(
+    job: &Arc<HostedJob>,
+    spare: &mut Option<Worker>,
+    assignment: Assignment,
+    upcoming: Vec<Split>,
+    kill: &CancellationToken,
+) -> Option<Report> {
     let (id, mut progress) = (assignment.id, Progress::default());
-    let mut worker = match kill.run_until_cancelled(job.worker()).await? {
+    let find_worker = async { if let Some(worker) = spare.take() { Ok(worker) } else { job.worker().await } };
+    let mut worker = match kill.run_until_cancelled(find_worker).await? {
         Ok(worker) => worker,
         Err(error) => {
             return Some(Report::Ended {
@@ -50,12 +79,13 @@ async fn attempt(job: &Arc<HostedJob>, assignment: Assignment, kill: &Cancellati
             });
         }
     };
+    worker.preamble.extend((!upcoming.is_empty()).then_some(Command::Prefetch(upcoming)));
     let outcome = kill.run_until_cancelled(supervise(job, &mut worker, assignment, &mut progress)).await;
     if let Some(Ok(Ok(mut segments))) = outcome {
         let (log, digest) = (worker.log.take(), digest(&segments));
         segments.sort_by_key(|segment| segment.partition);
         job.keep_output(id, segments);
-        job.park(id, worker);
+        *spare = Some(worker);
         return Some(Report::Ended { id, ending: Ending::Succeeded(digest), progress, log });
     }
     let (account, log) = worker.stop().await;
@@ -97,9 +127,9 @@ async fn supervise(
     assignment: Assignment,
     progress: &mut Progress,
 ) -> io::Result<Result<Vec<Segment>, Fault>> {
-    let (id, Worker { commands, notices, log, briefing, timeout, .. }) = (assignment.id, worker);
+    let (id, Worker { commands, notices, log, preamble, timeout, .. }) = (assignment.id, worker);
     let instruct = async {
-        for command in briefing.take().map(Command::Brief).into_iter().chain([Command::Run(assignment)]) {
+        for command in preamble.drain(..).chain([Command::Run(assignment)]) {
             commands.send(&command).await?;
         }
         if id.task.phase == Phase::Map {
@@ -143,7 +173,7 @@ async fn supervise(
     }
 }
 
-fn timed_out(limit: std::time::Duration) -> io::Error {
+fn timed_out(limit: Duration) -> io::Error {
     let advice = format!("have it report its status, or raise {}", setting::TIMEOUT);
     io::Error::new(
         io::ErrorKind::TimedOut,

@@ -30,8 +30,8 @@ pub struct Worker {
     pub commands: Outbox<Command>,
     pub notices: Inbox<Notice>,
     pub log: Log,
-    /// Until it has been sent.
-    pub briefing: Option<Box<Briefing>>,
+    /// What to tell it before its next attempt.
+    pub preamble: Vec<Command>,
     pub timeout: Option<Duration>,
 }
 
@@ -54,7 +54,7 @@ impl Worker {
         keeper.env("HOME", charge.directory.join("work")).env("TMPDIR", charge.directory.join("tmp"));
         keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(log_input);
         let keeper = keeper.spawn().context("cannot start a worker process")?;
-        Ok(Self { keeper, commands, notices, log, briefing: Some(Box::new(briefing)), timeout })
+        Ok(Self { keeper, commands, notices, log, preamble: vec![Command::Brief(Box::new(briefing))], timeout })
     }
 
     /// Ends all of the worker's processes, and returns the keeper's account of its end and what was left of the log.

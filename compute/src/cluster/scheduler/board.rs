@@ -184,10 +184,13 @@ impl Board {
         self.observe(Event::Left(node));
     }
 
-    pub fn report(&mut self, node: NodeId, report: Report) {
+    pub fn hear(&mut self, node: NodeId, reports: Vec<Report>) {
         self.observe(Event::Heard(node));
+        reports.into_iter().for_each(|report| self.report(node, report));
+    }
+
+    fn report(&mut self, node: NodeId, report: Report) {
         let event = match report {
-            Report::Ping => None,
             Report::Shuffled(id) => self.running_on(node, id).map(|_| Event::Shuffled(id)),
             Report::Unfetchable(map) => Some(Event::Unfetchable(map)),
             Report::Progress(id, progress, log) => {

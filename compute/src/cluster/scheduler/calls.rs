@@ -182,13 +182,13 @@ async fn attach(
     };
     let take_reports = async {
         loop {
-            let report: Report = receiver.recv().await?;
-            let urgent = !matches!(report, Report::Ping | Report::Progress(..));
+            let reports: Vec<Report> = receiver.recv().await?;
+            let urgent = reports.iter().any(|report| !matches!(report, Report::Progress(..)));
             let mut board = term.board.lock();
             if current.strong_count() == 0 {
                 return Ok(());
             }
-            board.report(node, report);
+            board.hear(node, reports);
             urgent.then(|| term.changed.notify_one());
         }
     };

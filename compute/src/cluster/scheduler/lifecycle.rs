@@ -136,7 +136,7 @@ async fn run(
     verdict: oneshot::Receiver<Verdict>,
 ) -> Result<Verdict> {
     let Checked { submission: Submission { code, splits, .. }, settings, demand } = checked?;
-    let token = workspace::open(&term.client, job.id(), job.user()).await?;
+    let token = workspace::open(&term.client, job).await?;
     let owner = settings.apply(&term.client.with_token(token.clone()));
     let ticket = Ticket { pass: Pass::issue(job.id()), token, code, maps: splits.len() as u32 };
     term.update(|board| board.run(ticket, splits.into_iter().map(|(split, _)| split).collect(), demand));

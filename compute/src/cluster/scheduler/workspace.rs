@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use client::{Client, CreateOptions, Entry};
 use futures_util::{FutureExt, TryStreamExt};
-use wire::namenode::{Attributes, MakeDirectory, Rename, RevokeTokens, User};
+use wire::namenode::{Attributes, MakeDirectory, Rename, RevokeTokens};
 use wire::{Error, FilePath, Result, Timestamp, Token};
 
 use super::store::StoredJob;
@@ -48,17 +48,31 @@ pub async fn reset(admin: &Client) -> Result<()> {
     Ok(())
 }
 
-async fn make_private(admin: &Client, path: &FilePath, user: &str) -> Result<()> {
+async fn make_private(admin: &Client, path: &FilePath, user: &str, group: Option<String>) -> Result<()> {
     admin.change(MakeDirectory { path: path.clone(), parents: true, mode: 0o700 }).await?;
-    let owner = Some(user.to_owned());
-    admin.set_attributes(path, Attributes { group: owner.clone(), owner, ..Attributes::default() }).await
+    admin.set_attributes(path, Attributes { owner: Some(user.to_owned()), group, ..Attributes::default() }).await
+}
+
+/// The group that a file made at `path` would have. Tasks' files take it from the job's directory.
+async fn inherited_group(admin: &Client, mut path: FilePath) -> Result<Option<String>> {
+    while let Some(parent) = path.parent() {
+        match admin.try_status(&parent).await? {
+            Some(status) => return Ok(Some(status.group)),
+            None => path = parent,
+        }
+    }
+    Ok(None)
 }
 
 /// Makes the job's directory, and a token that acts as its submitter.
-pub async fn open(admin: &Client, job: JobId, user: User) -> Result<Token> {
-    let (directory, label) = (job_directory(job), job.to_string());
+pub async fn open(admin: &Client, job: &StoredJob) -> Result<Token> {
+    let (user, label) = (job.user(), job.id().to_string());
+    let directory = async {
+        let group = inherited_group(admin, job.status.output.parse()?).await?;
+        make_private(admin, &job_directory(job.id()), &user.name, group).await
+    };
     let token = admin.issue_token(user.clone(), TOKEN_LIFETIME, &label);
-    Ok(tokio::try_join!(make_private(admin, &directory, &user.name), token)?.1)
+    Ok(tokio::try_join!(directory, token)?.1)
 }
 
 pub async fn revoke(admin: &Client, job: JobId) -> Result<()> {
@@ -126,7 +140,7 @@ pub async fn publish(admin: &Client, owner: &Client, job: &StoredJob) -> Result<
 pub async fn open_shelf(admin: &Client, user: &str) -> Result<FilePath> {
     let shelf = system_path("shelves").join(user)?;
     if admin.try_status(&shelf).await?.is_none_or(|status| status.owner != user) {
-        make_private(admin, &shelf, user).await?;
+        make_private(admin, &shelf, user, None).await?;
     }
     Ok(shelf)
 }

@@ -5,12 +5,13 @@
 mod fetch;
 mod gather;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ use super::protocol::runners::Assignment;
 use super::protocol::workers::{Briefing, Command, Fault, Inbox, Notice, Outbox, channel};
 use super::settings::JobSettings;
 use super::storage::{ClusterStorage, io_runtime};
-use crate::runtime::{JobSpec, Program, Programs, Reporter, Storage, Task, run_reduce};
+use crate::runtime::{JobSpec, Program, Programs, Reporter, Task, run_reduce};
 use crate::sort::{LostSegment, Segment};
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -65,7 +66,7 @@ struct Worker {
     spec: Arc<JobSpec>,
     directory: PathBuf,
     client: Client,
-    storage: Arc<dyn Storage>,
+    storage: Arc<ClusterStorage>,
     shared: Arc<Shared>,
 }
 
@@ -79,9 +80,9 @@ fn serve(programs: &Programs) -> Result<()> {
     let Command::Brief(briefing) = runtime.block_on(inbox.recv())? else { bail!("it was not told its job") };
     let ((notices, unsent), (attempts, mut queue)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     let shared = Arc::new(Shared { notices, reporter: Mutex::default() });
-    runtime.spawn(take_commands(inbox, attempts));
     runtime.spawn(send_notices(outbox, unsent, shared.clone()));
     let (worker, mut program) = (Worker::new(runtime, *briefing, shared)?, None);
+    worker.runtime.spawn(take_commands(inbox, worker.storage.clone(), attempts));
     while let Some(attempt) = queue.blocking_recv() {
         let reporter = worker.shared.reporter.lock().insert(Arc::default()).clone();
         let run = AssertUnwindSafe(|| worker.run(programs, &mut program, attempt, reporter.clone()));
@@ -96,11 +97,12 @@ fn serve(programs: &Programs) -> Result<()> {
     Ok(())
 }
 
-async fn take_commands(mut inbox: Inbox<Command>, attempts: mpsc::UnboundedSender<Job>) {
+async fn take_commands(mut inbox: Inbox<Command>, storage: Arc<ClusterStorage>, attempts: mpsc::UnboundedSender<Job>) {
     let mut reducer = None;
     while let Ok(command) = inbox.recv().await {
         match command {
             Command::Brief(_) => break,
+            Command::Prefetch(splits) => storage.prefetch(splits),
             Command::Run(assignment) => {
                 let (sender, news) = mpsc::unbounded_channel();
                 reducer = Some(sender);
@@ -178,15 +180,22 @@ impl Worker {
 
     fn enter_fresh_directory(&self) -> Result<PathBuf> {
         let work = self.directory.join("work");
-        for directory in [&work, &self.directory.join("tmp")] {
-            remove_tree(directory);
-            fs::create_dir(directory)?;
-        }
-        for entry in fs::read_dir(&self.briefing.files)? {
-            let entry = entry?;
-            std::os::unix::fs::symlink(entry.path(), work.join(entry.file_name()))?;
-        }
+        let shipped = fs::read_dir(&self.briefing.files)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+        reset(&work, &shipped)?;
+        reset(&self.directory.join("tmp"), &BTreeSet::new())?;
         std::env::set_current_dir(&work)?;
         Ok(work)
     }
+}
+
+/// Leaves only links to `targets` in the directory. Looking is far cheaper than making it again, and usually enough.
+fn reset(directory: &Path, targets: &BTreeSet<PathBuf>) -> Result<()> {
+    let link = |target: &PathBuf| directory.join(target.file_name().unwrap_or_default());
+    let is_intact = |target: &PathBuf| fs::read_link(link(target)).is_ok_and(|found| found == *target);
+    if fs::read_dir(directory).is_ok_and(|entries| entries.count() == targets.len()) && targets.iter().all(is_intact) {
+        return Ok(());
+    }
+    remove_tree(directory);
+    fs::create_dir(directory)?;
+    Ok(targets.iter().try_for_each(|target| std::os::unix::fs::symlink(target, link(target)))?)
 }
