@@ -75,16 +75,14 @@ fn get(url: &str) -> Answer {
     send("GET", url, &[], b"")
 }
 
-/// Writes a request by hand: `rest` follows the `Host` header. Returns all that comes back once we stop sending.
-fn send_raw(method: &str, url: &str, rest: &[u8]) -> String {
+/// Writes a request by hand: `rest` follows the `Host` header.
+fn begin(method: &str, url: &str, rest: &[u8]) -> TcpStream {
     let (address, target) = url.trim_start_matches("http://").split_once('/').unwrap();
     let mut stream = TcpStream::connect(address).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
     write!(stream, "{method} /{target} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n").unwrap();
     stream.write_all(rest).unwrap();
-    let mut reply = String::new();
-    stream.read_to_string(&mut reply).unwrap();
-    reply
+    stream
 }
 
 /// A cluster as the holder of one token reaches it.

@@ -1,6 +1,8 @@
 //! Reading and writing contents: the two steps, where they go, and what a failure leaves.
 
-use super::{SHARED, Web, get, send, send_raw};
+use std::io::{Read, Write, read_to_string};
+
+use super::{SHARED, Web, begin, get, send};
 use crate::harness::{Cluster, wait_until};
 
 fn noise(length: usize) -> Vec<u8> {
@@ -47,11 +49,8 @@ fn appends_to_one_location_fill_one_block() {
 fn a_chunked_upload_is_stored_and_a_broken_one_changes_nothing() {
     let web = Web::admin(&SHARED);
     let upload = |method, target, chunks: &str| {
-        send_raw(
-            method,
-            &web.location(method, target),
-            format!("Transfer-Encoding: chunked\r\n\r\n{chunks}").as_bytes(),
-        )
+        let rest = format!("Transfer-Encoding: chunked\r\n\r\n{chunks}");
+        read_to_string(begin(method, &web.location(method, target), rest.as_bytes())).unwrap()
     };
     assert!(upload("PUT", "/chunked?op=CREATE", "2\r\nol\r\n1\r\nd\r\n0\r\n\r\n").starts_with("HTTP/1.1 201"));
     for (method, target) in [("PUT", "/chunked?op=CREATE&overwrite=true"), ("POST", "/chunked?op=APPEND")] {
@@ -60,6 +59,20 @@ fn a_chunked_upload_is_stored_and_a_broken_one_changes_nothing() {
     }
     assert_eq!(web.transfer("POST", "/chunked?op=APPEND", b"er").status, 200);
     assert_eq!(web.read("/chunked"), b"older");
+}
+
+#[test]
+fn two_callers_of_one_node_cannot_append_at_once() {
+    let web = Web::admin(&SHARED);
+    web.put("/contended", b"a");
+    let location = web.location("POST", "/contended?op=APPEND");
+    let mut first = begin("POST", &location, b"Content-Length: 1\r\nExpect: 100-continue\r\n\r\n");
+    // The server asks for the body only once it holds the file.
+    first.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+    assert_eq!(send("POST", &location, &[], b"c").refusal(), "403 AlreadyBeingCreatedException");
+    first.write_all(b"b").unwrap();
+    assert!(read_to_string(first).unwrap().starts_with("HTTP/1.1 200"));
+    assert_eq!(web.read("/contended"), b"ab");
 }
 
 #[test]

@@ -4,7 +4,7 @@
 
 import { h } from "./dom.js";
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;

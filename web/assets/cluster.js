@@ -25,13 +25,16 @@ const toneOf = (node) => TONES[stateOf(node)] ?? "grey";
 const fullness = ({ usage }) => usage.used / (usage.used + usage.available) || 0;
 const needsAttention = (node) => stateOf(node) !== "live" || node.usage.failed_directories > 0;
 
-function verdict({ datanodes, missing, under_replicated, safe_mode }) {
+function verdict({ datanodes, missing, under_replicated, copies_in_progress, safe_mode }) {
   const silent = datanodes.filter((node) => ["stale", "dead"].includes(stateOf(node))).length;
   const absent = silent ? ` ${counted(silent, "datanode")} not answering.` : "";
   if (missing) return ["bad", "Data is missing", `${counted(missing, "block")} with no good replica.${absent}`];
   if (safe_mode) return ["warn", "Safe mode", safe_mode];
   if (!datanodes.some((node) => node.liveness === "live")) return ["bad", "No datanodes", "Nothing can be stored or read."];
-  if (under_replicated) return ["warn", "Repairing", `${counted(under_replicated, "block")} short of replicas.${absent}`];
+  if (under_replicated) {
+    const detail = `${counted(under_replicated, "block")} short of replicas.${absent}`;
+    return ["warn", copies_in_progress ? "Repairing" : "Degraded", detail];
+  }
   if (datanodes.some((node) => stateOf(node) === "stale")) return ["warn", "Degraded", absent];
   return ["good", "Healthy", `Every block has all its replicas.${absent}`];
 }

@@ -41,7 +41,7 @@ export async function jobPage({ id }) {
     heading(job),
     h("div", job.failure && h("pre.notice.bad", job.failure)),
     figures(job),
-    card("Timeline", h("job-timeline"), legend(LEGEND)),
+    card("Timeline", h("job-timeline"), legend(LEGEND), thinning(job)),
     h("div", notable(attempts)),
     counters(job.counters),
   ];
@@ -59,12 +59,20 @@ function annotate(attempts, end, datanodes) {
     attempt.place = places.get(attempt.node) ?? { address: attempt.node, rack: "" };
     attempt.took = Math.max(0, (attempt.ended ?? end) - attempt.started);
   }
+  // A reducer that starts early is not slow while it waits for maps.
+  const mapsEnd = attempts.reduce((last, it) => (it.phase === "map" ? Math.max(last, it.started + it.took) : last), 0);
+  const effort = ({ phase, started, took }) => (phase === "map" ? took : Math.min(took, started + took - mapsEnd));
   for (const phase of Map.groupBy(attempts, (attempt) => attempt.phase).values()) {
-    const times = phase.filter((attempt) => attempt.state === "succeeded").map((attempt) => attempt.took);
+    const times = phase.filter((attempt) => attempt.state === "succeeded").map(effort);
     const median = times.sort((a, b) => a - b)[times.length >> 1];
     const limit = Math.max(median * STRAGGLER.times, median + STRAGGLER.extraMs);
-    for (const attempt of phase) attempt.straggler = attempt.took > limit;
+    for (const attempt of phase) attempt.straggler = effort(attempt) > limit;
   }
+}
+
+function thinning({ summary, attempts }) {
+  const isThinned = attempts.length < summary.map_progress.done + summary.reduce_progress.done;
+  return isThinned && h("p.quiet", `The job's history keeps ${count(attempts.length)} of its attempts.`);
 }
 
 function heading({ summary, output }) {

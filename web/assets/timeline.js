@@ -160,12 +160,15 @@ class Timeline extends HTMLElement {
 
 function drawBar(pen, { attempt, x, y, width, height }) {
   const [long, tall] = [width > 3 ? width - 1 : width, height - Math.floor(height / 6)];
-  pen.globalAlpha = attempt.state === "running" ? 0.55 : 1;
+  const isThin = tall < 8;
+  const standsOut = attempt.straggler || attempt.state === "failed";
+  // Among thousands of thin bars, the ordinary ones recede.
+  pen.globalAlpha = (attempt.state === "running" ? 0.55 : 1) * (isThin && !standsOut ? 0.5 : 1);
   pen.beginPath();
-  pen.roundRect(x, y, long, tall, tall > 8 ? 3 : 0);
-  pen.paint(tall < 8 && attempt.straggler && attempt.state !== "failed" ? "warn" : toneOf(attempt)).fill();
+  pen.roundRect(x, y, long, tall, isThin ? 0 : 3);
+  pen.paint(isThin && attempt.straggler && attempt.state !== "failed" ? "warn" : toneOf(attempt)).fill();
   pen.globalAlpha = 1;
-  if (attempt.straggler && tall >= 8) pen.paint("warn").fillRect(x, y + tall - 4, long, 4);
+  if (attempt.straggler && !isThin) pen.paint("warn").fillRect(x, y + tall - 4, long, 4);
   if (attempt.number > 0) pen.paint("text").fillRect(x, y, Math.min(long, 3), tall);
 }
 

@@ -21,8 +21,8 @@ use crate::transfer::STALL;
 
 /// Further callers wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 1024;
-/// For a handshake, and for the head of each request.
-const GREETING: Duration = Duration::from_secs(30);
+/// How long a caller who has shown no token yet may take over each step.
+pub const GREETING: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(10);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 

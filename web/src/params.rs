@@ -28,7 +28,7 @@ impl Params {
     }
 
     pub fn require(&self, name: &str) -> Result<&str> {
-        self.get(name).ok_or_else(|| Error::Invalid(format!("the parameter {name} is missing; add it")))
+        self.get(name).ok_or_else(|| missing(name))
     }
 
     pub fn path(&self, name: &str) -> Result<FilePath> {
@@ -50,6 +50,10 @@ impl Params {
         };
         self.get(name).map(|text| parse(text).ok_or_else(|| invalid(text))).transpose()
     }
+}
+
+pub fn missing(name: &str) -> Error {
+    Error::Invalid(format!("the parameter {name} is missing; add it"))
 }
 
 impl<S: Sync> FromRequestParts<S> for Params {

@@ -3,20 +3,25 @@
 use std::sync::Arc;
 
 use axum::Json;
+use axum::body::{Body, to_bytes};
 use axum::extract::State;
 use axum::http::HeaderMap;
-use bytes::Bytes;
 use client::Client;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 use wire::namenode::{Locate, LocatedBlock, NodeLocation};
+use wire::{Error, FilePath};
 
 use crate::auth::{self, AsUser};
 use crate::failure::{Failure, Reply};
+use crate::listener::GREETING;
 use crate::params::Params;
 use crate::server::Gateway;
 use crate::transfer;
 
 const PREVIEW_BYTES: u64 = 32 << 10;
+/// Room for a token and the longest path, with every byte escaped.
+const MAX_FORM_BYTES: usize = 4 * FilePath::MAX_BYTES;
 
 pub async fn describe(AsUser(client): AsUser, params: Params) -> Result<Json<Value>, Failure> {
     let path = params.path("path")?;
@@ -51,7 +56,10 @@ pub async fn preview(State(gateway): State<Arc<Gateway>>, AsUser(client): AsUser
 }
 
 /// Takes a form, since a browser saves only what it navigates to, and a link would put the token in its history.
-pub async fn download(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, form: Bytes) -> Reply {
+pub async fn download(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, form: Body) -> Reply {
+    let Ok(Ok(form)) = timeout(GREETING, to_bytes(form, MAX_FORM_BYTES)).await else {
+        return Err(Error::Invalid("the form is too long or was cut off; send a path and a token".into()).into());
+    };
     let params = Params::parse(&form);
     send(&gateway, &gateway.client_for(auth::token(&params, &headers)?), &params, u64::MAX).await
 }

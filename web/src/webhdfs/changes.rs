@@ -10,6 +10,7 @@ use wire::{Error, FilePath, Result, Timestamp};
 use super::Call;
 use super::json::reply;
 use crate::failure::Reply;
+use crate::params::missing;
 
 fn boolean(value: bool) -> Reply {
     reply(json!({"boolean": value}))
@@ -60,8 +61,8 @@ impl Call {
     }
 
     pub(super) async fn truncate(&self) -> Reply {
-        self.params.require("newlength")?;
-        self.client.truncate(&self.path, self.params.number("newlength")?.unwrap_or(u64::MAX)).await?;
+        let length = self.params.number("newlength")?.ok_or_else(|| missing("newlength"))?;
+        self.client.truncate(&self.path, length).await?;
         boolean(true)
     }
 
@@ -87,7 +88,7 @@ impl Call {
     pub(super) async fn set_owner(&self) -> Reply {
         let [owner, group] = ["owner", "group"].map(|name| self.params.get(name).map(str::to_owned));
         if owner.is_none() && group.is_none() {
-            return Err(Error::Invalid("neither owner nor group is given; add one".into()).into());
+            return Err(missing("owner or group").into());
         }
         self.set(Attributes { owner, group, ..Attributes::default() }).await
     }
