@@ -31,8 +31,8 @@ class Cluster:
     def token(self, *options: str) -> str:
         return self.run("token", *options).decode().strip()
 
-    def status(self) -> Any:
-        return json.loads(self.run("cluster", "status", "--json"))
+    def status(self) -> dict[str, Any]:
+        return dict(json.loads(self.run("cluster", "status", "--json")))
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import random
 from pathlib import Path
-from typing import Any
 
 import fsspec
 import hdfs
@@ -12,6 +11,7 @@ import pyarrow.dataset
 import pytest
 import requests
 from conftest import Cluster
+from fsspec import AbstractFileSystem
 
 NAME = "a b+c%20象"
 NOISE = random.Random(1).randbytes(9_500_000)
@@ -29,13 +29,13 @@ def address(cluster: Cluster) -> str:
     return str(cluster.status()["web"]).removeprefix("http://")
 
 
-def connect(address: str, **credentials: str) -> Any:
+def connect(address: str, **credentials: str) -> AbstractFileSystem:
     host, port = address.split(":")
     return fsspec.filesystem("webhdfs", host=host, port=int(port), **credentials)
 
 
 @pytest.fixture
-def files(cluster: Cluster, address: str) -> Any:
+def files(cluster: Cluster, address: str) -> AbstractFileSystem:
     return connect(address, token=cluster.token())
 
 
@@ -52,7 +52,7 @@ def test_pandas_writes_and_reads_parquet(cluster: Cluster, address: str) -> None
     pandas.testing.assert_frame_equal(pandas.read_parquet(url, storage_options=options), FRAME)
 
 
-def test_pyarrow_writes_and_filters_a_partitioned_dataset(files: Any) -> None:
+def test_pyarrow_writes_and_filters_a_partitioned_dataset(files: AbstractFileSystem) -> None:
     where = {"format": "parquet", "filesystem": files}
     table = pyarrow.Table.from_pandas(FRAME)
     pyarrow.dataset.write_dataset(
@@ -63,7 +63,7 @@ def test_pyarrow_writes_and_filters_a_partitioned_dataset(files: Any) -> None:
     assert sorted(found["number"].to_pylist()) == list(range(1, 200_000, 2))
 
 
-def test_fsspec_writes_in_pieces_and_seeks(cluster: Cluster, files: Any) -> None:
+def test_fsspec_writes_in_pieces_and_seeks(cluster: Cluster, files: AbstractFileSystem) -> None:
     path = f"/fsspec/{NAME}"
     with files.open(path, "wb") as file:
         for start in range(0, len(NOISE), 1_000_000):
@@ -75,7 +75,7 @@ def test_fsspec_writes_in_pieces_and_seeks(cluster: Cluster, files: Any) -> None
     assert files.ukey(path)["algorithm"] == "BLAKE3"
 
 
-def test_fsspec_rearranges_files(files: Any) -> None:
+def test_fsspec_rearranges_files(files: AbstractFileSystem) -> None:
     files.makedirs("/tree/deep", exist_ok=True)
     with files.transaction, files.open("/tree/a.txt", "wb") as file:
         file.write(b"text")
@@ -95,7 +95,9 @@ def test_fsspec_is_refused_without_a_token(address: str) -> None:
         connect(address, user="root").ls("/")
 
 
-def test_fsspec_never_takes_an_error_for_contents(cluster: Cluster, files: Any) -> None:
+def test_fsspec_never_takes_an_error_for_contents(
+    cluster: Cluster, files: AbstractFileSystem
+) -> None:
     cluster.put("/vanishing/file", b"x" * 1000)
 
     def delete_between_the_steps(response: requests.Response, **_: object) -> None:

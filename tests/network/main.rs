@@ -9,3 +9,4 @@ mod history;
 mod lan;
 mod links;
 mod partitions;
+mod web;

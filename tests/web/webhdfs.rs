@@ -3,7 +3,7 @@
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::{SHARED, Web};
+use super::{SHARED, Web, send};
 
 fn names(statuses: &Value) -> Vec<&str> {
     statuses["FileStatuses"]["FileStatus"]
@@ -38,6 +38,15 @@ fn a_status_has_every_field_and_shows_what_was_set() {
     assert_eq!(["length", "spaceConsumed", "fileCount", "directoryCount"].map(|key| &summary[key]), [12, 24, 1, 1]);
     for directory in ["", "/", "/status/"] {
         assert_eq!(web.status(directory)["type"], "DIRECTORY", "{directory}");
+    }
+}
+
+#[test]
+fn hadoops_client_gets_no_media_type_to_parse() {
+    let web = Web::admin(&SHARED);
+    for (target, status) in [("/?op=GETFILESTATUS", 200), ("/none?op=GETFILESTATUS", 404)] {
+        let answer = send("GET", &web.link(target), &[("User-Agent", "Java/17.0.15")], b"");
+        assert!(answer.status == status && answer.json().is_object() && !answer.headers.contains_key("content-type"));
     }
 }
 

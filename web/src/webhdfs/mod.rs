@@ -11,7 +11,9 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
+use axum::http::header;
 use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use client::Client;
 use percent_encoding::percent_decode_str;
@@ -40,7 +42,17 @@ struct Call {
     path: FilePath,
 }
 
-async fn answer(State(gateway): State<Arc<Gateway>>, params: Params, request: Parts, body: Body) -> Reply {
+async fn answer(State(gateway): State<Arc<Gateway>>, params: Params, request: Parts, body: Body) -> Response {
+    let is_java = request.headers.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"Java/"));
+    let mut response = perform(gateway, params, request, body).await.into_response();
+    // The Hadoop 3.5.0 that Spark ships lacks the class that parses a media type. Without one, Hadoop assumes JSON.
+    if is_java {
+        response.headers_mut().remove(header::CONTENT_TYPE);
+    }
+    response
+}
+
+async fn perform(gateway: Arc<Gateway>, params: Params, request: Parts, body: Body) -> Reply {
     let token = auth::token(&params, &request.headers)?;
     let (client, path) = (gateway.client_for(token.clone()), decode_path(&request.uri.path()[PREFIX.len()..])?);
     let call = Call { gateway, request, params, token, client, path };
