@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Print each year's highest temperature. Its output is like its input, so it is also the combiner."""
+"""Print each year's highest temperature. It reads what it prints, so it can also combine."""
 
 import sys
 from itertools import groupby

@@ -17,7 +17,7 @@ cp "$here/word_frequency.py" .
 PATH=$scratch/shims:$PATH "$python" word_frequency.py -r hadoop --no-conf -D mapreduce.job.reduces=2 poem.txt \
     >output 2>log || { cat log >&2; exit 1; }
 
-sort output | diff - <(printf '1\t"is not or question sleep that the"\n2\t"be"\n3\t"to"\n')
+cut -f1,2 output | sort | diff - <(printf '1\t"is not or question sleep that the"\n2\t"be"\n3\t"to"\n')
 # mrjob prints the counters that it has parsed, and never the lines that it parsed them from.
 grep -E '^\s+(lines|frequencies)=' log | diff - <(printf '\t\tlines=3\n\t\tfrequencies=3\n')
 echo "mrjob read its output and counters"

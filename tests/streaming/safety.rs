@@ -51,3 +51,21 @@ fn a_conf_file_cannot_pull_in_another_file() {
     desk.write("job.xml", format!("<!DOCTYPE c [<!ENTITY e SYSTEM 'in'>]>{property}"));
     desk.refuse("-mapper env -conf job.xml", &["entities are not supported"]);
 }
+
+#[test]
+fn a_command_has_a_tmp_of_its_own_that_opens_nothing_of_the_hosts() {
+    let desk = Desk::new("");
+    let beside = tempfile::tempdir_in("/tmp").unwrap();
+    std::fs::write(beside.path().join("file"), "seen\n").unwrap();
+    std::os::unix::fs::symlink(desk.cluster.home(), beside.path().with_extension("link")).unwrap();
+    let (beside, home) = (beside.path().display(), desk.cluster.home());
+    let script = format!(
+        "cat {beside}/file; echo own >{beside}.own; cat {beside}.own; touch {beside}/new
+         for dir in {home} {beside}.link; do cat $dir/datanode-1/node.pem; ls $dir/datanode-1/data; done; true",
+        home = home.display()
+    );
+    let parts = desk.write("probe.sh", script).stream("-file probe.sh -mapper probe.sh -reducer NONE");
+    std::fs::remove_file(format!("{beside}.link")).unwrap();
+    assert_eq!(parts, "seen\t\nown\t\n");
+    assert!(![".own", "/new"].iter().any(|name| std::fs::exists(format!("{beside}{name}")).unwrap()));
+}

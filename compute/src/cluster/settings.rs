@@ -12,6 +12,8 @@ pub mod setting {
     pub const MEMORY_MB: &str = "sengi.task.memory.mb";
     /// Hadoop's names for that, for maps and for reducers. They can raise the default.
     pub const CONTAINER_MB: [&str; 2] = ["mapreduce.map.memory.mb", "mapreduce.reduce.memory.mb"];
+    /// Whether tasks can write to `/tmp`, which is then their own.
+    pub const PRIVATE_TMP: &str = "sengi.task.private.tmp";
     /// Whether maps go to the nodes that hold their input.
     pub const LOCALITY: &str = "sengi.scheduler.locality";
     /// How long an attempt may show no sign of life, in milliseconds. Zero is for ever.
@@ -37,6 +39,7 @@ const MAX_ATTEMPTS: u32 = 100;
 #[derive(Clone, Debug)]
 pub(super) struct JobSettings {
     pub memory: u64,
+    pub private_tmp: bool,
     pub locality: bool,
     pub timeout: Option<Duration>,
     pub max_failures: [u32; 2],
@@ -62,6 +65,7 @@ impl JobSettings {
         let block_size = config.get(setting::BLOCK_SIZE).map(client::parse_block_size).transpose();
         Ok(Self {
             memory: u64::from(memory_mb(config)?) << 20,
+            private_tmp: config.flag(setting::PRIVATE_TMP)?,
             locality: on_unless_set(setting::LOCALITY)?,
             timeout: Some(timeout).filter(|timeout| !timeout.is_zero()),
             max_failures: [attempts(setting::MAX_ATTEMPTS[0])?, attempts(setting::MAX_ATTEMPTS[1])?],

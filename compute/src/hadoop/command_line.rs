@@ -13,8 +13,8 @@ use super::generic::{GenericParser, option_name};
 use super::shipment::Shipping;
 use super::stages::{COMBINE_COMMAND, MAP_COMMAND, REDUCE_COMMAND};
 use super::{Tool, pipes, properties, warnings};
-use crate::FileSystem;
 use crate::runtime::{JobSpec, Shipped, setting};
+use crate::{FileSystem, cluster};
 
 /// How many words follow an option, and whether it may repeat.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +108,7 @@ impl Submission {
         let generic = generic.finish()?;
         let mut spec = JobSpec { reducers: 1, ..JobSpec::new(tool.name(), Vec::new(), "") };
         let file_system = FileSystem::of(&generic);
+        spec.config.set(cluster::setting::PRIVATE_TMP, true);
         generic.apply(&mut spec)?;
         options.apply_common(&mut spec)?;
         match tool {

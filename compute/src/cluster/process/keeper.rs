@@ -25,13 +25,18 @@ pub struct Charge {
     pub directory: PathBuf,
     pub memory: u64,
     pub sandbox: Option<Sandbox>,
+    /// Whether a confined worker gets a `/tmp` of its own.
+    pub private_tmp: bool,
 }
 
 /// Runs the worker that `charge` describes, in JSON, and says why it ended.
 pub fn keep(charge: &str) -> Result<String> {
     let charge: Charge = serde_json::from_str(charge)?;
     family::adopt_orphans()?;
-    let verdict = start(&charge).and_then(|worker| watch(worker, charge.memory));
+    let own_tmp = charge.private_tmp.then(|| charge.directory.join("private-tmp"));
+    // On a host that refuses user namespaces, `/tmp` stays as it is: not writable.
+    let worker = start(&charge, own_tmp.as_deref()).or_else(|_| start(&charge, None));
+    let verdict = worker.and_then(|worker| watch(worker, charge.memory));
     family::end_descendants();
     // A datanode that only wants the worker gone closes half of the socket. One that has died closes all of it.
     let orphaned = hang_up(Some(&Timespec::default()), None).contains(PollFlags::HUP);
@@ -39,11 +44,11 @@ pub fn keep(charge: &str) -> Result<String> {
     verdict
 }
 
-fn start(charge: &Charge) -> Result<Child> {
+fn start(charge: &Charge, own_tmp: Option<&Path>) -> Result<Child> {
     let mut command = Command::new(&charge.binary);
     command.arg0("sengi").arg(WORKER_FLAG).current_dir(&charge.directory).stdout(io::stderr()).process_group(0);
     if let Some(sandbox) = &charge.sandbox {
-        sandbox.confine(&mut command).context("cannot confine the task")?;
+        sandbox.confine(&mut command, own_tmp).context("cannot confine the task")?;
     }
     command.spawn().context("cannot start the job's binary on this node; build it for the cluster's platform")
 }

@@ -5,6 +5,7 @@
 
 mod family;
 pub(super) mod keeper;
+mod private_tmp;
 mod sandbox;
 
 pub(super) use family::{adopt_orphans, end_descendants};

@@ -15,6 +15,8 @@ use landlock::{
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use serde::{Deserialize, Serialize};
 
+use super::private_tmp::PrivateTmp;
+
 /// The first version that covers signals and abstract sockets. Anything less counts as no confinement.
 const REQUIRED: ABI = ABI::V6;
 /// Also covers named sockets, where the kernel has it.
@@ -37,14 +39,24 @@ impl Sandbox {
     }
 
     /// Makes the command run confined or not at all. The calling process must have only one thread.
-    pub fn confine(&self, command: &mut Command) -> Result<(), RulesetError> {
+    ///
+    /// The directory `own_tmp` becomes the command's `/tmp`.
+    pub fn confine(&self, command: &mut Command, own_tmp: Option<&Path>) -> anyhow::Result<()> {
         let mut hidden: Vec<PathBuf> = self.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
         hidden.push("/dev".into());
         let mut readable = self.readable.clone();
         add_visible(Path::new("/"), &hidden, &mut readable);
+        if let Some(directory) = own_tmp
+            && let Some(tmp) = PrivateTmp::plan(directory, &readable, &self.writable)?
+        {
+            // SAFETY: the parent has one thread, so no lock can be held across the fork.
+            unsafe { command.pre_exec(move || tmp.enter()) };
+        }
         let writable = self.writable.iter().map(PathBuf::as_path).chain(DEVICES.map(Path::new));
         let ruleset = empty_ruleset()?
             .add_rules(path_beneath_rules(readable, AccessFs::from_read(WANTED)))?
+            // Not `WANTED`, which would open the sockets of whatever is mounted in it.
+            .add_rules(path_beneath_rules(own_tmp, AccessFs::from_all(REQUIRED)))?
             .add_rules(path_beneath_rules(writable, AccessFs::from_all(WANTED)))?;
         let mut ruleset = Some(ruleset);
         // SAFETY: the parent has one thread, so no lock can be held across the fork.

@@ -185,7 +185,8 @@ impl HostedJob {
             sandbox.writable.extend([directory.clone(), self.scratch()]);
             sandbox
         });
-        let charge = Charge { binary: prepared.binary.clone(), directory, memory: prepared.settings.memory, sandbox };
+        let (memory, private_tmp) = (prepared.settings.memory, prepared.settings.private_tmp);
+        let charge = Charge { binary: prepared.binary.clone(), directory, memory, sandbox, private_tmp };
         let Ticket { pass, maps, code, .. } = &*self.ticket;
         let (spec, socket, scratch) = (code.spec.clone(), host.socket.clone(), self.scratch());
         let briefing = Briefing { spec, pass: *pass, maps: *maps, node: host.node, socket, files, scratch };
