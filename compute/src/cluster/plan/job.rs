@@ -122,7 +122,8 @@ pub(in crate::cluster) struct Job {
 }
 
 impl Job {
-    pub(super) fn new(now: Time, id: JobId, demand: Demand) -> Self {
+    /// Indexes every task, which for a large job takes too long to do inside a step.
+    pub fn new(id: JobId, demand: Demand) -> Self {
         let counts = [demand.maps.len() as u32, demand.reducers];
         let stages =
             counts.map(|count| Stage { tasks: (0..count).map(|_| Task::default()).collect(), ..Stage::default() });
@@ -135,8 +136,8 @@ impl Job {
             next_slot: 0,
             outputs: Vec::new(),
             lost: BTreeSet::new(),
-            last_map_ended: now,
-            last_runnable: now,
+            last_map_ended: Time::ZERO,
+            last_runnable: Time::ZERO,
             doomed: None,
             stopped: false,
         };

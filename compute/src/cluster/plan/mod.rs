@@ -35,12 +35,11 @@ pub(super) type Time = Duration;
 /// A hash over all that a map wrote for reducers.
 pub(super) type Digest = [u8; 32];
 
-#[derive(Clone, Debug)]
 pub(super) enum Event {
     Joined(NodeId, Offer),
     Heard(NodeId),
     Left(NodeId),
-    Submitted(JobId, Demand),
+    Submitted(Box<Job>),
     /// The job is over, for whatever reason: its attempts stop and its map output goes.
     Withdrawn(JobId),
     /// A reducer holds all of its input and needs no map any more.
@@ -112,7 +111,10 @@ impl Planner {
             }
             Event::Heard(id) => self.nodes.get_mut(&id).into_iter().for_each(|node| node.heard = now),
             Event::Left(id) => self.lose_node(now, id),
-            Event::Submitted(id, demand) => drop(self.jobs.insert(id, Job::new(now, id, demand))),
+            Event::Submitted(mut job) => {
+                job.last_runnable = now;
+                self.jobs.insert(job.id, *job);
+            }
             Event::Withdrawn(id) => self.stop_job(now, id),
             Event::Shuffled(id) => self.jobs.get_mut(&id.job).into_iter().for_each(|job| job.note_shuffled(id)),
             Event::Succeeded(id, digest) => self.succeed(now, id, digest),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use wire::NodeId;
 
-use super::{Action, Cause, Demand, Event, MapDemand, Offer, Planner, Time};
+use super::{Action, Cause, Demand, Event, Job, MapDemand, Offer, Planner, Time};
 use crate::cluster::{AttemptId, JobId};
 use crate::runtime::Phase;
 
@@ -105,7 +105,7 @@ impl Sim {
     pub fn submit(&mut self, demand: Demand) -> JobId {
         self.jobs += 1;
         let id = JobId { series: 1, number: self.jobs };
-        self.planner.observe(self.now, Event::Submitted(id, demand));
+        self.planner.observe(self.now, Event::Submitted(Box::new(Job::new(id, demand))));
         id
     }
 

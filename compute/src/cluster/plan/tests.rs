@@ -199,10 +199,7 @@ fn a_thousand_nodes_run_a_hundred_thousand_tasks() {
     let mut sim = Sim::new(0, 1000, offer(8));
     sim.duration = |random, _, _| Duration::from_millis(random.u64(20..200));
     let demand = sim.demand(100_000, 0);
-    let began = std::time::Instant::now();
-    let job = sim.submit(demand);
-    let mut longest = began.elapsed();
-    println!("submit: {longest:?}");
+    let (job, mut longest) = (sim.submit(demand), Duration::ZERO);
     while !sim.ended.contains_key(&job) {
         longest = longest.max(sim.step());
     }

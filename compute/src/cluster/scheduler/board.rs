@@ -110,11 +110,11 @@ impl Board {
     }
 
     /// Starts the job's tasks, unless it has been killed meanwhile.
-    pub fn run(&mut self, ticket: Ticket, splits: Vec<Split>, demand: Demand) {
+    pub fn run(&mut self, ticket: Ticket, splits: Vec<Split>, plan: plan::Job) {
         let id = ticket.pass.job;
         if let Some(entry) = self.jobs.get_mut(&id).filter(|entry| entry.judge.is_some()) {
             entry.run = Some((Arc::new(ticket), Ledger::new(splits)));
-            self.observe(Event::Submitted(id, demand));
+            self.observe(Event::Submitted(Box::new(plan)));
         }
     }
 

@@ -9,7 +9,7 @@ use wire::{Error, Result, Timestamp};
 use super::board::{Admitted, Verdict};
 use super::store::{self, StoredJob};
 use super::{RETRY_AFTER, Term, workspace};
-use crate::cluster::plan::{Demand, MapDemand};
+use crate::cluster::plan::{self, Demand, MapDemand};
 use crate::cluster::protocol::jobs::{MAX_MAPS, Submission};
 use crate::cluster::protocol::runners::Ticket;
 use crate::cluster::protocol::shuffle::Pass;
@@ -75,7 +75,7 @@ fn new_status(id: JobId, user: String, submission: &Submission) -> JobStatus {
 
 /// Stores a job and starts it.
 pub async fn submit(term: Arc<Term>, user: User, nonce: u64, encoded: Vec<u8>) -> Result<JobId> {
-    let checked = check(decode(&encoded)?, user.admin)?;
+    let (checked, encoded) = wire::blocking(move || Ok((check(decode(&encoded)?, user.admin)?, encoded))).await?;
     let (job, verdict) = {
         let mut board = term.board.lock();
         let is_repeat = |job: &&StoredJob| job.nonce == nonce && job.status.summary.user == user.name;
@@ -139,7 +139,10 @@ async fn run(
     let token = workspace::open(&term.client, job).await?;
     let owner = settings.apply(&term.client.with_token(token.clone()));
     let ticket = Ticket { pass: Pass::issue(job.id()), token, code, maps: splits.len() as u32 };
-    term.update(|board| board.run(ticket, splits.into_iter().map(|(split, _)| split).collect(), demand));
+    let id = job.id();
+    let index = move || Ok((splits.into_iter().map(|(split, _)| split).collect(), plan::Job::new(id, demand)));
+    let (splits, plan) = wire::blocking(index).await?;
+    term.update(|board| board.run(ticket, splits, plan));
     let staging = workspace::begin_staging(&owner, job.id(), settings.mark_success).await;
     let verdict = verdict.await.map_err(|_| Error::Fenced)?;
     if let Verdict::Complete(winners) = &verdict {
