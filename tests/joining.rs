@@ -92,6 +92,18 @@ fn a_dead_first_namenode_is_replaced_by_one_that_the_others_admit() {
 }
 
 #[test]
+fn one_of_three_namenodes_can_move_and_still_votes() {
+    let first = lone_namenode();
+    let invitation = invite(&first, &["namenode"]);
+    let (mover, _third) = (join(&invitation, &[]), join(&invitation, &[]));
+    mover.run(["cluster", "down"]);
+    mover.run(["cluster", "up", "--listen", "127.0.0.7"]);
+    first.status().namenodes[0].kill();
+    mover.run(["fs", "mkdir", "/moved"]);
+    assert!(mover.status().namenodes[0].address.starts_with("127.0.0.7:"));
+}
+
+#[test]
 fn a_user_has_no_rights_but_a_users() {
     let admin = Cluster::builder().datanodes(1).start();
     let mut invitation: Invitation = invite(&admin, &["user", "ann"]).parse().unwrap();
@@ -164,7 +176,7 @@ fn every_node_refuses_a_revoked_user_until_they_are_invited_again() {
 
 #[test]
 fn a_revoked_datanode_drops_out_and_can_join_again_with_its_data() {
-    let admin = Cluster::builder().datanodes(0).set("namenode.stale_after_ms = 1500").start();
+    let admin = lone_namenode();
     let host = join(&invite(&admin, &["datanode"]), &[]);
     round_trip(&admin, "/kept");
     admin.run(["cluster", "revoke", host.datanode(0).id.as_ref().unwrap()]);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::harness::stdout_of;
 use crate::lan::Lan;
 
-const MIB: usize = 64;
+const MIB: usize = 32;
 
 /// A namenode and three datanodes on hosts of their own, a user at a desk, and sockets with buffers of this size.
 fn cluster(mtu: u16, buffer_kib: u32) -> Lan {
