@@ -61,13 +61,15 @@ fn datanodes_join_by_name_by_ipv6_and_by_an_advertised_address_and_can_move() {
 }
 
 #[test]
-fn a_lone_namenode_can_move() {
+fn a_lone_namenode_can_move_and_is_found_again() {
     let cluster = Cluster::builder().datanodes(1).start();
+    let other_host = join(&invite(&cluster, &["datanode"]), &[]);
     round_trip(&cluster, "/before");
     assert_one_line(&cluster.fail(["cluster", "up", "--listen", "127.0.0.8"]), "sengi cluster down");
     cluster.run(["cluster", "down"]);
     cluster.run(["cluster", "up", "--listen", "127.0.0.8"]);
     assert!(cluster.leader().address.starts_with("127.0.0.8:"));
+    wait_until("the other host to find the namenode", || other_host.datanode(0).live);
     assert_eq!(cluster.run(["fs", "cat", "/before"]), "/before");
 }
 

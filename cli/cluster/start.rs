@@ -1,6 +1,6 @@
 //! Starts whichever of this host's nodes are down, and waits until the leader has heard from every one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::process::Child;
 use std::time::{Duration, Instant};
@@ -88,7 +88,12 @@ impl Launch<'_> {
                     None => return Ok(report),
                 },
                 Err(error @ (Error::Unauthenticated(_) | Error::Protocol(_))) => bail!(error),
-                Err(error) => error.into(),
+                Err(error) => {
+                    // The nodes may have learned of a leader that this command does not know.
+                    let known = self.home.roster()?.namenodes.into_iter().chain(self.namenodes.addresses());
+                    self.namenodes.set_addresses(known.collect::<BTreeSet<_>>());
+                    error.into()
+                }
             };
             if asked > patience {
                 return Err(obstacle.context("this host's nodes are running, but the cluster is not usable"));

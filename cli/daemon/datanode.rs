@@ -6,7 +6,7 @@ use anyhow::Result;
 use compute::cluster::{Host, Runner};
 use datanode::Datanode;
 use wire::Router;
-use wire::enrolment::GetRoster;
+use wire::enrolment::{GetRoster, beckon};
 
 use super::upkeep::Upkeep;
 use super::{Node, Services, backup_copies, http};
@@ -49,13 +49,13 @@ pub(super) async fn start(node: &Node) -> Result<Services> {
     let copies = backup_copies::keep(node.namenodes.clone(), datanode.id(), node.dir.backups(), every);
     services.add("backup copier", Router::new(), copies);
 
-    // Upkeep does its own retrying, and looks for other namenodes in between.
+    // Upkeep does its own retrying.
     let namenodes = node.namenodes.with_patience(Duration::ZERO);
     let upkeep = Upkeep::new(node, Issuer::Remote(namenodes.clone())).run(move || {
         let namenodes = namenodes.clone();
         async move { Ok(namenodes.call(&GetRoster).await?) }
     });
-    services.add("upkeep", Router::new(), upkeep);
+    services.add("upkeep", beckon::router(node.namenodes.clone()), upkeep);
     Ok(services)
 }
 

@@ -5,9 +5,9 @@ use client::Client;
 use compute::cluster::Scheduler;
 use namenode::Namenode;
 use tokio::sync::watch;
-use wire::enrolment::{Registrar, Roster};
+use wire::enrolment::{Registrar, Roster, beckon};
 use wire::namenode::{AddNamenode, GetCluster};
-use wire::{Epoch, Namenodes, Router};
+use wire::{Address, Epoch, Namenodes, Router};
 
 use super::upkeep::Upkeep;
 use super::{Node, Services, http};
@@ -22,11 +22,12 @@ pub(super) async fn start(node: &Node) -> Result<Services> {
     }
 
     let settings = node.settings.section("namenode")?;
-    let (namenode, router, work) = Namenode::start(settings, &node.dir.data(), node.endpoint.clone(), address).await?;
+    let (namenode, router, work) =
+        Namenode::start(settings, &node.dir.data(), node.endpoint.clone(), address.clone()).await?;
     services.add("namenode", router, work);
     let (router, work) = Scheduler::start(node.client()?, namenode.leadership());
     services.add("scheduler", router, work);
-    services.add("trash", Router::new(), expire_trash(node.client()?, namenode.leadership()));
+    services.add("leader's chores", Router::new(), do_chores(node.client()?, address, namenode.leadership()));
     http::add(&mut services, node, web::Node::Namenode { leadership: namenode.leadership() }, node.client()?).await?;
 
     let (authority, lifetime) = (node.dir.authority()?, node.settings.cluster()?.certificate_lifetime());
@@ -38,12 +39,13 @@ pub(super) async fn start(node: &Node) -> Result<Services> {
     Ok(services)
 }
 
-/// Empties old trash whenever this namenode leads.
-async fn expire_trash(client: Client, mut leadership: watch::Receiver<Option<Epoch>>) -> Result<()> {
+/// Empties old trash and calls stray datanodes, whenever this namenode leads.
+async fn do_chores(client: Client, address: Address, mut leadership: watch::Receiver<Option<Epoch>>) -> Result<()> {
     loop {
         let leads = leadership.borrow_and_update().is_some();
         tokio::select! {
             () = client.expire_trash(), if leads => {}
+            () = beckon::call_strays(client.namenodes(), &address), if leads => {}
             changed = leadership.changed() => changed?,
         }
     }

@@ -1,6 +1,5 @@
 //! Keeps a node in its cluster: it follows the list of namenodes and of revocations, and renews its certificate.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -34,9 +33,6 @@ impl Upkeep {
         loop {
             let renewed = self.renew().await;
             let adopted = fetch().await.and_then(|roster| self.adopt(roster));
-            if adopted.is_err() {
-                self.recall_namenodes();
-            }
             let latest = renewed.and(adopted).err().map(|error| format!("{error:#}"));
             if let Some(error) = latest.as_ref().filter(|_| latest != complaint) {
                 tracing::warn!(error, "cannot keep up with the cluster");
@@ -52,12 +48,6 @@ impl Upkeep {
             tracing::info!("renewed the certificate");
         }
         Ok(())
-    }
-
-    /// Takes in what the others on this host have learned, in case every namenode that this node knows has gone.
-    fn recall_namenodes(&self) {
-        let known = self.home.roster().unwrap_or_default().namenodes.into_iter().chain(self.namenodes.addresses());
-        self.namenodes.set_addresses(known.collect::<BTreeSet<_>>());
     }
 
     fn adopt(&self, Roster { mut namenodes, revoked }: Roster) -> Result<()> {

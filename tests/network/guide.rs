@@ -1,6 +1,6 @@
 //! Runs the commands of the deployment guide, each on the host that its prompt names.
 
-use crate::harness::{Node, Status, stdout_of, wait_for};
+use crate::harness::{Node, Status, stdout_of, wait_for, wait_until};
 use crate::lan::{Host, Lan};
 
 const GUIDE: &str = include_str!("../../docs/deployment.md");
@@ -43,6 +43,8 @@ fn the_guide_replaces_a_namenode_moves_a_datanode_and_revokes_a_user() {
     follow(&lan, "Replace a namenode", &[("NAMENODE_ID", first.id.as_ref().unwrap())]);
     node_on(lan.host("nn3")).kill();
 
+    let knows_new_namenode = || lan.host("dn3").run(r#"cat "$SENGI_HOME/roster.toml""#).contains("192.0.2.4:");
+    wait_until("the datanode to learn of the new namenode", knows_new_namenode);
     lan.host("dn3").run("ip address flush dev eth0; ip address add 192.0.2.100/24 dev eth0");
     follow(&lan, "Addresses", &[]);
     for name in ["dn1", "dn2"] {

@@ -3,6 +3,7 @@
 //! An admin asks for an [`Invitation`]. Its bearer makes keys and has the [`Registrar`] of any namenode certify them.
 //! Holders renew their certificates from the same place, and nodes fetch the [`Roster`] to learn whom to refuse.
 
+pub mod beckon;
 mod invitation;
 mod registrar;
 

@@ -129,7 +129,8 @@ impl Namenodes {
         Ok((self.known.lock().favourite.get_or_insert(first).clone(), peers.len() > 1))
     }
 
-    fn follow(&self, leader: &Address) {
+    /// Makes `leader` the next one to try.
+    pub(crate) fn follow(&self, leader: &Address) {
         let peer = self.endpoint.peer(leader, Role::Namenode);
         let mut known = self.known.lock();
         if known.peers.iter().all(|peer| peer.address() != leader) {
