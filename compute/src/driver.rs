@@ -103,13 +103,18 @@ impl Session {
         Ok(path)
     }
 
-    /// Runs a job and waits for it. Each input is a comma-separated list of paths and globs. Fails unless it succeeds.
+    /// Runs a job, waits for it and prints its own counters. Fails unless it succeeds.
+    ///
+    /// Each input is a comma-separated list of paths and globs.
     pub fn run(&mut self, job: &str, inputs: &[impl AsRef<str>], output: &str) -> Result<Outcome> {
         let inputs = inputs.iter().map(|input| input.as_ref().to_owned()).collect();
         let mut spec = JobSpec::new(job, inputs, output);
         self.options.clone().apply(&mut spec)?;
         let outcome =
             launch(&self.programs, spec, FileSystem::of(&self.options), true).with_context(|| job.to_owned())?;
+        for ((group, name), total) in outcome.counters.own() {
+            writeln!(io::stderr(), "{}", crate::cluster::printable(&format!("  {group}: {name}={total}"))).ok();
+        }
         match outcome.state {
             JobState::Succeeded => Ok(outcome),
             _ => bail!("{job} did not succeed"),

@@ -9,8 +9,8 @@ use crate::runtime::{Counters, JobState};
 /// The counters that the cluster adds to every job.
 pub mod counter {
     use crate::runtime::CounterId;
+    use crate::runtime::counter::JOB;
 
-    const JOB: &str = "Job Counters";
     pub const LAUNCHED_MAPS: CounterId = (JOB, "Launched map tasks");
     pub const LAUNCHED_REDUCES: CounterId = (JOB, "Launched reduce tasks");
     pub const FAILED_MAPS: CounterId = (JOB, "Failed map tasks");

@@ -14,6 +14,12 @@ pub mod counter {
     use super::CounterId;
 
     const FRAMEWORK: &str = "Map-Reduce Framework";
+    const INPUT: &str = "File Input Format Counters";
+    const OUTPUT: &str = "File Output Format Counters";
+    /// The group that a cluster's scheduler keeps.
+    pub(crate) const JOB: &str = "Job Counters";
+    pub(super) const GROUPS: [&str; 4] = [FRAMEWORK, INPUT, OUTPUT, JOB];
+
     pub const MAP_INPUT_RECORDS: CounterId = (FRAMEWORK, "Map input records");
     pub const MAP_OUTPUT_RECORDS: CounterId = (FRAMEWORK, "Map output records");
     pub const MAP_OUTPUT_BYTES: CounterId = (FRAMEWORK, "Map output bytes");
@@ -24,8 +30,8 @@ pub mod counter {
     pub const REDUCE_INPUT_RECORDS: CounterId = (FRAMEWORK, "Reduce input records");
     pub const REDUCE_OUTPUT_RECORDS: CounterId = (FRAMEWORK, "Reduce output records");
     pub const SPILLED_RECORDS: CounterId = (FRAMEWORK, "Spilled Records");
-    pub const BYTES_READ: CounterId = ("File Input Format Counters", "Bytes Read");
-    pub const BYTES_WRITTEN: CounterId = ("File Output Format Counters", "Bytes Written");
+    pub const BYTES_READ: CounterId = (INPUT, "Bytes Read");
+    pub const BYTES_WRITTEN: CounterId = (OUTPUT, "Bytes Written");
 }
 
 /// Totals by group and then by name.
@@ -47,6 +53,11 @@ impl Counters {
     /// Adds all of `other`.
     pub fn merge(&mut self, other: &Counters) {
         other.iter().for_each(|(id, amount)| self.add(id, amount));
+    }
+
+    /// The counters that the job's own code kept.
+    pub fn own(&self) -> impl Iterator<Item = (CounterId<'_>, i64)> {
+        self.iter().filter(|((group, _), _)| !counter::GROUPS.contains(group))
     }
 
     /// Every counter, by group and then by name.
