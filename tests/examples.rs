@@ -37,7 +37,7 @@ const EXAMPLES: &[Example] = &[
         args: &["-D", "mapreduce.job.maps=2"],
         inputs: &["a\t1\na\t2\nb\t-0.5\na\t9\n"],
         lines: &["a\t4.0", "b\t-0.5"],
-        summary: "2 maps",
+        summary: "3 maps",
     },
     Example {
         name: "time_url",
