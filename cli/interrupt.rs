@@ -17,6 +17,16 @@ pub fn listen() -> io::Result<impl Future<Output = u8>> {
     }))
 }
 
+/// Ends the process as the signal would have. A shell stops its loop only when it sees a command die of Ctrl-C.
+pub fn die_of(signal: u8) -> ! {
+    // SAFETY: restoring the default action and raising a signal touch none of our memory.
+    unsafe {
+        libc::signal(signal.into(), libc::SIG_DFL);
+        libc::raise(signal.into());
+    }
+    std::process::exit(128 + i32::from(signal))
+}
+
 /// `nohup`, and `&` in a script, ask a command to outlive these signals.
 fn is_ignored(number: libc::c_int) -> bool {
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills in the old one.

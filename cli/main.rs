@@ -21,6 +21,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 /// A replicated file system with MapReduce, in one binary.
@@ -59,7 +60,7 @@ enum Command {
 
 fn main() -> ExitCode {
     compute::cluster::serve_if_worker(&compute::hadoop::programs(compute::builtin::programs()));
-    let command = Command::parse();
+    let command = parse();
     let acts_as_user = !matches!(
         command,
         Command::Cluster(_)
@@ -82,6 +83,19 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn parse() -> Command {
+    Command::try_parse().unwrap_or_else(|error| {
+        let word = std::env::args_os().nth(1).unwrap_or_default();
+        match word.to_str() {
+            Some(word) if error.kind() == ErrorKind::InvalidSubcommand && fs::has_command(word) => {
+                fs::complain("sengi", &format!("{word} is a command of the file shell; run `sengi fs {word}`"));
+                std::process::exit(error.exit_code())
+            }
+            _ => error.exit(),
+        }
+    })
 }
 
 fn run(command: Command) -> Result<ExitCode> {

@@ -47,17 +47,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
             file.display()
         );
     }
+    // Such variables are meant for the user's own cluster, and could point the demo at it.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SENGI_")) {
+        // SAFETY: no other thread has started yet.
+        unsafe { std::env::remove_var(name) };
+    }
     runtime::multi(async {
         let interrupt = interrupt::listen()?;
         let cluster = Throwaway::new()?;
-        let status = tokio::select! {
+        let signal = tokio::select! {
             biased;
-            signal = interrupt => 128 + signal,
-            told = tell(&cluster, &args) => told.map(|()| 0)?,
+            signal = interrupt => Some(signal),
+            told = tell(&cluster, &args) => told.map(|()| None)?,
         };
         drop(cluster);
-        Screen::new().ending(status == 0)?;
-        Ok(ExitCode::from(status))
+        Screen::new().ending(signal.is_none())?;
+        signal.map_or(Ok(ExitCode::SUCCESS), |signal| interrupt::die_of(signal))
     })
 }
 

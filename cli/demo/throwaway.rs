@@ -110,10 +110,6 @@ impl Throwaway {
 
     fn command(&self, args: &[&str]) -> Result<tokio::process::Command> {
         let mut command = tokio::process::Command::new(std::env::current_exe()?);
-        // Such variables are meant for the user's own cluster, and could point these commands at it.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SENGI_")) {
-            command.env_remove(name);
-        }
         command.args(args).env(Home::VARIABLE, self.home());
         Ok(command)
     }

@@ -3,6 +3,7 @@
 //! Directories are made in the order of the walk, so each exists before its files start.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fs;
 
 use client::{Entry, Tree, local_error};
@@ -54,15 +55,9 @@ async fn put_stdin(shell: &Shell, options: &Options, typed: &str) -> Outcome {
     copied.map_err(|error| explain(&target, error))
 }
 
-async fn copy(shell: &Shell, options: &Options, [from, to]: [Side; 2], removes_sources: bool) -> Outcome {
+async fn copy(shell: &Shell, options: &Options, sides: [Side; 2], removes_sources: bool) -> Outcome {
     let in_flight = options.number::<std::num::NonZeroUsize>("-t")?.map_or(FILES_IN_FLIGHT, |count| count.get());
-    let (sources, target) = options.sources_and_target();
-    let several = sources.len() > 1;
-    let sources = shell.collect(from, sources).await?;
-    if sources.is_empty() {
-        return Ok(());
-    }
-    let target = shell.target(target, to, several || sources.len() > 1).await?;
+    let Some((sources, target)) = shell.sources_and_target(options, sides).await? else { return Ok(()) };
     if removes_sources && (target.origin.is_local() || sources.iter().any(|source| !source.origin.is_local())) {
         return Err(usage!("the sources must be local and the target in the cluster"));
     }
@@ -108,7 +103,18 @@ struct Step<'a> {
 }
 
 impl<'a> Copier<'a> {
-    async fn copy_all(&self, sources: &'a [Item], in_flight: usize) -> Outcome {
+    /// Sources of one name would race for one target, so each waits for the one before it.
+    async fn copy_all(&self, mut sources: &'a [Item], in_flight: usize) -> Outcome {
+        while !sources.is_empty() {
+            let mut names = HashSet::new();
+            let distinct = sources.iter().take_while(|source| names.insert(source.entry.path.name())).count();
+            self.copy_together(&sources[..distinct], in_flight).await?;
+            sources = &sources[distinct..];
+        }
+        Ok(())
+    }
+
+    async fn copy_together(&self, sources: &'a [Item], in_flight: usize) -> Outcome {
         let walk = |root: &'a Item| root.origin.tree.walk(root.entry.clone()).map(move |entry| (root, entry));
         let entries = futures_util::stream::iter(sources).flat_map(walk);
         let files =

@@ -52,7 +52,7 @@ impl Failure {
         let (message, status) = match self {
             Self::Usage(message) => (message, 255),
             Self::Failed(message) | Self::Fatal(message) => (message, 1),
-            Self::Interrupted(signal) => ("interrupted; files that were not finished are gone".into(), 128 + signal),
+            Self::Interrupted(signal) => crate::interrupt::die_of(signal),
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
         complain(command, &message);

@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use compute::hadoop::GenericOptions;
 
 use self::commands::Command;
-use self::failure::{Failure, Outcome, usage};
+use self::failure::{Outcome, usage};
 pub use self::format::{Table, human_size};
 use self::options::Options;
 pub use self::output::{complain, printable};
@@ -52,12 +52,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let outcome = (command.run)(&shell, &options).await;
         shell.finish(outcome)
     };
-    let work = async { Ok(work.await.unwrap_or_else(|failure: Failure| failure.report(command.name()))) };
-    match command {
+    let work = async { Ok(work.await) };
+    let outcome: Outcome<_> = match command {
         _ if command.blocks => runtime::multi(work),
         _ if command.moves_data => runtime::shared_by(1, work),
         _ => runtime::single(work),
-    }
+    }?;
+    Ok(outcome.unwrap_or_else(|failure| failure.report(command.name())))
+}
+
+pub fn has_command(word: &str) -> bool {
+    commands::find(word).is_ok()
 }
 
 /// Splits the command line into the command, the generic options before it, and the words after it.

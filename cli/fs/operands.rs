@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use wire::FilePath;
 
 use super::failure::{Failure, Outcome, failed, usage};
-use super::{Shell, printable};
+use super::{Options, Shell, printable};
 
 /// The tree that an operand is in, and how it was spelled.
 pub struct Origin {
@@ -71,7 +71,11 @@ impl Origin {
     }
 
     pub fn missing(&self, typed: &str) -> Failure {
-        let advice = if self.is_local() { "check the local path" } else { "check the path with `sengi fs ls`" };
+        let advice = match self.tree {
+            Tree::Local => "check the local path",
+            _ if std::path::Path::new(typed).is_file() => "it is a local file, so first copy it in with `sengi fs put`",
+            _ => "check the path with `sengi fs ls`",
+        };
         failed!("`{typed}': No such file or directory; {advice}")
     }
 }
@@ -242,6 +246,21 @@ impl Shell {
         };
         self.each_on(side, operands, keep).await?;
         Ok(items)
+    }
+
+    /// The operands of a copy or move, or `None` if no source was found.
+    pub async fn sources_and_target(
+        &self,
+        options: &Options,
+        [from, to]: [Side; 2],
+    ) -> Outcome<Option<(Vec<Item>, Target)>> {
+        let (typed, target) = options.sources_and_target();
+        let sources = self.collect(from, typed).await?;
+        if sources.is_empty() {
+            return Ok(None);
+        }
+        let target = self.target(target, to, typed.len() > 1 || sources.len() > 1).await?;
+        Ok(Some((sources, target)))
     }
 
     /// The last operand of a copy or move. It is a name, unless it is a pattern for exactly one directory.

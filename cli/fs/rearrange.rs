@@ -38,9 +38,7 @@ pub async fn mkdir(shell: &Shell, options: &Options) -> Outcome {
 }
 
 pub async fn mv(shell: &Shell, options: &Options) -> Outcome {
-    let (sources, target) = options.sources_and_target();
-    let sources = shell.collect(Side::Default, sources).await?;
-    let target = shell.target(target, Side::Default, sources.len() > 1).await?;
+    let Some((sources, target)) = shell.sources_and_target(options, [Side::Default; 2]).await? else { return Ok(()) };
     let move_item = async |source: &Item| {
         let (from, to) = (&source.entry.path, &target.for_source(&source.entry.path)?);
         match (&source.origin.tree, &target.origin.tree) {

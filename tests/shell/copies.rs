@@ -1,6 +1,7 @@
 //! Copies of odd files, and copies that are cut short.
 
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -60,6 +61,19 @@ fn a_tree_is_never_copied_into_itself() {
 }
 
 #[test]
+fn sources_of_one_name_are_copied_in_order() {
+    check(
+        "$ mkdir a b && seq 100000 > a/x && echo last > b/x && fs put a/x b/x $D
+        put: `D/x': File exists; add -f to replace it
+        [exit 1]
+        $ fs cat $D/x | cmp - a/x && fs put -f a/x b/x $D && fs cat $D/x
+        last
+        $ fs mv $D/x $D/absent $D/y 2> /dev/null || fs ls -C $D
+        D/x",
+    );
+}
+
+#[test]
 fn times_and_modes_are_kept_on_request() {
     check(
         "$ mkdir -m 750 t && echo x > t/f && chmod 600 t/f && touch -d @1000000000 t/f t
@@ -103,7 +117,7 @@ fn a_move_removes_only_what_it_stored() {
 
 fn interrupt(mut child: Child) {
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(128 + Signal::TERM.as_raw()));
+    assert_eq!(child.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::harness::{Cluster, stdout_of, wait_until};
 /// A demo whose temporary files go in `place`'s empty home.
 fn demo(place: &Cluster, args: &[&str]) -> Command {
     let mut demo = place.sengi(["demo"]);
-    demo.args(args).env("TMPDIR", place.home());
+    demo.args(args).env("TMPDIR", place.home()).env("SENGI_CLIENT_REPLICATION", "1");
     demo
 }
 

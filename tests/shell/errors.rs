@@ -19,6 +19,15 @@ fn missing_paths_and_existing_targets_say_what_to_do() {
         $ fs get $D/f
         get: `f': File exists; add -f to replace it
         [exit 1]
+        $ fs cat $PWD/f
+        cat: `PWD/f': No such file or directory; it is a local file, so first copy it in with `sengi fs put`
+        [exit 1]
+        $ sengi run wordcount $PWD/f $D/out
+        sengi: Input path does not exist: hdfs://PWD/f; …sengi fs put…
+        [exit …]
+        $ sengi ls
+        sengi: ls is a command of the file shell; run `sengi fs ls`
+        [exit 2]
         $ fs put absent $D
         put: `absent': No such file or directory; check the local path
         [exit 1]

@@ -17,7 +17,11 @@ pub fn input_files(input: &str, config: &Config, storage: &dyn Storage) -> Resul
         let pattern = storage.resolve(pattern)?;
         let matches = storage.glob(&pattern)?;
         if !matches.iter().any(is_visible) {
-            let hint = if matches.is_empty() { "" } else { " (names that start with _ or . are skipped)" };
+            let hint = if matches.is_empty() {
+                "; check it with `sengi fs ls`, or store a local file with `sengi fs put`"
+            } else {
+                " (names that start with _ or . are skipped)"
+            };
             return Err(Refused(format!("Input path does not exist: {}{hint}", storage.uri(&pattern))).into());
         }
         for entry in matches.into_iter().filter(is_visible) {
