@@ -8,6 +8,7 @@ use std::time::Duration;
 use client::{Client, CreateOptions, Tree};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::runtime::Handle;
 use wire::namenode::DEFAULT_FILE_MODE;
 use wire::{FilePath, Result};
 
@@ -139,22 +140,33 @@ pub async fn with_progress(shell: &Shell, sources: &[Item], work: impl Future<Ou
     let draw = async {
         // A copy that is over at once needs none either.
         tokio::time::sleep(Duration::from_millis(200)).await;
-        let mut total = 0;
-        for source in sources {
-            total += sizes::summarize(&source.origin.tree, &source.entry).await.map_or(0, |summary| summary.length);
-        }
-        let template = match total {
-            0 => "{spinner:.cyan} {binary_bytes} {binary_bytes_per_sec}",
-            _ => "{wide_bar:.cyan/blue} {binary_bytes}/{binary_total_bytes} {binary_bytes_per_sec} {eta}",
-        };
-        let style = ProgressStyle::with_template(template).expect("the template is well formed");
-        shell.bar.set_style(style.progress_chars("━╸─"));
-        shell.bar.set_length(total);
+        shell.bar.set_style(style("{spinner:.cyan} {binary_bytes} {binary_bytes_per_sec}"));
         shell.bar.set_draw_target(ProgressDrawTarget::stderr());
+        if let total @ 1.. = total_length(sources).await {
+            shell.bar.set_length(total);
+            shell.bar.set_style(style(
+                "{wide_bar:.cyan/blue} {binary_bytes}/{binary_total_bytes} {binary_bytes_per_sec} {eta}",
+            ));
+        }
         std::future::pending().await
     };
     tokio::select! {
         outcome = work => outcome,
         never = draw => never,
     }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is well formed").progress_chars("━╸─")
+}
+
+async fn total_length(sources: &[Item]) -> u64 {
+    let mut total = 0;
+    for source in sources {
+        let (tree, root, runtime) = (source.origin.tree.clone(), source.entry.clone(), Handle::current());
+        // Walking a local tree blocks, and must hold up neither the copy nor Ctrl-C.
+        let summarize = move || runtime.block_on(sizes::summarize(&tree, &root));
+        total += wire::blocking(summarize).await.map_or(0, |summary| summary.length);
+    }
+    total
 }

@@ -57,7 +57,8 @@ impl Search {
             let found = stream::once(async move { self.tree.try_entry(&path).await });
             return Ok(found.try_filter_map(future::ok).boxed());
         }
-        let listing = self.tree.list(&path);
+        let search = self.clone();
+        let listing = self.tree.list_where(&path, move |name| search.names[level].matches(name));
         Ok(listing.flat_map(move |child| self.clone().through(child, level)).boxed())
     }
 
@@ -66,7 +67,6 @@ impl Search {
         let only = |item: Option<Result<Entry>>| stream::iter(item).boxed();
         match child {
             Err(Error::NotFound(_) | Error::NotADirectory(_)) => only(None),
-            Ok(entry) if !self.names[level].matches(&entry.status.name) => only(None),
             Ok(entry) if level + 1 < self.names.len() => match entry.status.is_directory {
                 true => self.beneath(entry.path, level + 1).unwrap_or_else(|error| only(Some(Err(error)))),
                 false => only(None),
@@ -90,6 +90,7 @@ mod tests {
             fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
             fs::write(root.join(file), "").unwrap();
         }
+        std::os::unix::fs::symlink("nowhere", root.join("a/broken")).unwrap();
         let check = |pattern: &str, expected: &[&str]| {
             let expected: Vec<_> = expected.iter().map(|file| root.join(file)).collect();
             assert_eq!(local(&format!("file://{}/{pattern}", root.display())).unwrap(), expected, "{pattern}");

@@ -1,5 +1,6 @@
 //! Describes this machine's files as the cluster describes its own.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -22,31 +23,21 @@ pub fn local_error(path: &FilePath, error: io::Error) -> Error {
     }
 }
 
-impl crate::Tree {
-    /// Where relative local paths start.
-    pub fn working_directory() -> Result<FilePath> {
-        let directory = std::env::current_dir()?;
-        directory.to_str().ok_or_else(|| not_utf8(&directory))?.parse()
-    }
-}
-
 pub(crate) fn entry(path: &FilePath) -> Result<Entry> {
     let metadata = fs::metadata(path.as_str()).map_err(|error| local_error(path, error))?;
     Ok(describe(path.clone(), &metadata))
 }
 
-pub(crate) fn list(directory: &FilePath) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
+/// In byte order.
+pub(crate) fn names(directory: &FilePath) -> Result<Vec<OsString>> {
     let names = fs::read_dir(directory.as_str()).and_then(|names| names.map(|name| Ok(name?.file_name())).collect());
     let mut names: Vec<_> = names.map_err(|error| local_error(directory, error))?;
     names.sort_unstable();
-    let directory = directory.clone();
-    Ok(names.into_iter().map(move |name| match name.to_str() {
-        Some(name) => child(directory.join(name)?),
-        None => Err(not_utf8(&Path::new(directory.as_str()).join(name))),
-    }))
+    Ok(names)
 }
 
-fn child(path: FilePath) -> Result<Entry> {
+pub(crate) fn child(directory: &FilePath, name: &OsStr) -> Result<Entry> {
+    let path = directory.join(name.to_str().ok_or_else(|| not_utf8(&Path::new(directory.as_str()).join(name)))?)?;
     let own = fs::symlink_metadata(path.as_str()).map_err(|error| local_error(&path, error))?;
     if !own.is_symlink() {
         return Ok(describe(path, &own));
@@ -80,6 +71,6 @@ fn describe(path: FilePath, metadata: &Metadata) -> Entry {
     Entry { path, status }
 }
 
-fn not_utf8(path: &Path) -> Error {
+pub(crate) fn not_utf8(path: &Path) -> Error {
     Error::Invalid(format!("{path:?}: the name is not UTF-8; rename it"))
 }

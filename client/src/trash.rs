@@ -6,13 +6,14 @@
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::TryStreamExt;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use wire::namenode::MakeDirectory;
 use wire::{Error, FilePath, Result, Timestamp};
 
 use crate::Client;
+use crate::files::unless_missing;
 use crate::users::homes;
 
 const CURRENT: &str = "Current";
@@ -44,9 +45,8 @@ impl Client {
     }
 
     async fn age_every_trash(&self, period: Duration) -> Result<()> {
-        let Some(_) = self.try_status(&homes()?).await? else { return Ok(()) };
         let mut homes = self.list(&homes()?);
-        while let Some(home) = homes.try_next().await? {
+        while let Some(home) = unless_missing(homes.try_next().await)?.flatten() {
             if let Err(error) = async { Trash::in_home(self, &home.path)?.age(period).await }.await {
                 tracing::warn!(home = ?home.path, %error, "could not expire a trash");
             }
@@ -119,20 +119,19 @@ impl Trash {
 
     /// Deletes everything in the trash for good.
     pub async fn empty(&self) -> Result<()> {
-        crate::files::unless_missing(self.client.delete(&self.root, true).await).map(drop)
+        unless_missing(self.client.delete(&self.root, true).await).map(drop)
     }
 
     /// Leaves `Current` alone until it is `period` old, so that what was just deleted is where it was said to be.
     async fn age(&self, period: Duration) -> Result<()> {
         let mut entries = self.client.list(&self.root);
-        while let Some(entry) = entries.next().await {
-            let Some(entry) = crate::files::unless_missing(entry)? else { break };
+        while let Some(entry) = unless_missing(entries.try_next().await)?.flatten() {
             let now = Timestamp::now();
             if entry.status.name == CURRENT && now.since(entry.status.accessed) >= period {
-                self.checkpoint(&entry.path, now).await?;
+                unless_missing(self.checkpoint(&entry.path, now).await)?;
             } else if checkpoint_time(&entry.status.name).is_some_and(|at| now.since(at) > self.client.trash_lifetime())
             {
-                self.client.delete(&entry.path, true).await?;
+                unless_missing(self.client.delete(&entry.path, true).await)?;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! One view of two kinds of tree, the cluster's and this machine's, so that each is walked and globbed alike.
 
 use futures_util::stream::{self, BoxStream};
-use futures_util::{StreamExt, future};
+use futures_util::{StreamExt, TryStreamExt, future};
 use wire::namenode::FileStatus;
 use wire::{FilePath, Result};
 
@@ -25,6 +25,12 @@ pub enum Tree {
 }
 
 impl Tree {
+    /// Where relative local paths start.
+    pub fn working_directory() -> Result<FilePath> {
+        let directory = std::env::current_dir()?;
+        directory.to_str().ok_or_else(|| local::not_utf8(&directory))?.parse()
+    }
+
     pub async fn entry(&self, path: &FilePath) -> Result<Entry> {
         match self {
             Self::Cluster(client) => Ok(Entry { path: path.clone(), status: client.status(path).await? }),
@@ -39,10 +45,21 @@ impl Tree {
 
     /// The entries of a directory, in byte order of their names.
     pub fn list(&self, directory: &FilePath) -> Entries {
+        self.list_where(directory, |_| true)
+    }
+
+    /// Entries whose names are not `wanted` are left out even if they cannot be read.
+    pub(crate) fn list_where(&self, directory: &FilePath, wanted: impl Fn(&str) -> bool + Send + 'static) -> Entries {
         match self {
-            Self::Cluster(client) => client.list(directory),
-            Self::Local => match local::list(directory) {
-                Ok(entries) => stream::iter(entries).boxed(),
+            Self::Cluster(client) => {
+                client.list(directory).try_filter(move |entry| future::ready(wanted(&entry.status.name))).boxed()
+            }
+            Self::Local => match local::names(directory) {
+                Ok(mut names) => {
+                    names.retain(|name| wanted(&name.to_string_lossy()));
+                    let directory = directory.clone();
+                    stream::iter(names).map(move |name| local::child(&directory, &name)).boxed()
+                }
                 Err(error) => stream::iter([Err(error)]).boxed(),
             },
         }
