@@ -129,6 +129,36 @@ fn a_delete_held_back_across_a_restart_does_not_take_the_last_copy() {
 }
 
 #[test]
+fn a_spare_copy_is_judged_again_before_its_delete_is_handed_over() {
+    let mut world = World::started(2, 1);
+    let block = world.put("/f", 2);
+    world.set_replication("/f", 1);
+    let (keeper, spare) = (NodeId(1), NodeId(2));
+    while world.node(keeper).replicas[&block.id].vouched.is_none() {
+        world.advance();
+    }
+    world.node(spare).asleep_until = world.step + 4;
+    while world.namenode.leading().report(Vec::new()).deletes_pending == 0 {
+        world.advance();
+    }
+    world.node(keeper).replicas.clear();
+    world.node(keeper).restart();
+    world.settle();
+}
+
+#[test]
+fn a_restored_namenode_issues_no_id_twice_even_before_it_hears_of_it() {
+    let mut world = World::started(3, 1);
+    let (backup, model) = (world.namenode.encoded(), world.namenode.model.clone());
+    let lost = world.put("/lost", 1);
+    let holder = world.holder_list(&lost)[0];
+    world.node(holder).asleep_until = FOREVER;
+    world.namenode.restore(&backup, model);
+    world.run_for(10);
+    assert!(world.put("/new", 1).id > lost.id);
+}
+
+#[test]
 fn damaged_copies_stay_while_there_is_no_good_one() {
     let mut world = World::started(3, 1);
     let block = world.put("/f", 2);
