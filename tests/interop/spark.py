@@ -6,6 +6,7 @@ from pyspark.sql import SparkSession
 
 source, result = sys.argv[1:]
 options = {"spark.ui.enabled": "false", "spark.driver.bindAddress": "127.0.0.1"}
+options["spark.ui.showConsoleProgress"] = "false"
 spark = SparkSession.builder.master("local[1]").config(map=options).getOrCreate()
 
 lines = spark.sparkContext.textFile(source)._jrdd.rdd().firstParent(None)
