@@ -102,3 +102,19 @@ fn a_thousand_long_input_paths_do_not_keep_a_command_from_starting() {
     desk.cluster.run(["fs", "mkdir", &empty]);
     assert_eq!(desk.stream(&format!("-mapper cat -input $(yes {empty} | head -1000)")), "a\t\n");
 }
+
+#[test]
+fn every_repeat_of_a_record_reaches_its_reducer_and_is_counted() {
+    let desk = Desk::new("a b a\n".repeat(30_000));
+    let mapper = r#"-mapper 'tr " " \n'"#;
+    let output = desk.job("streaming", &format!("{mapper} -reducer 'uniq -c' -numReduceTasks 2")).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert_eq!(desk.parts().split_whitespace().collect::<Vec<_>>(), ["60000", "a", "30000", "b"], "{said}");
+    for counter in ["Map output records=90000", "Reduce input records=90000", "Reduce input groups=2"] {
+        assert!(said.contains(counter), "{said}");
+    }
+    assert_eq!(desk.stream(&format!("{mapper} -combiner cat")).lines().count(), 90_000);
+    let sums = "-mapper org.apache.hadoop.mapred.lib.TokenCountMapper -reducer org.apache.hadoop.mapred.lib.LongSumReducer \
+                -D mapred.output.key.class=org.apache.hadoop.io.Text -D mapred.output.value.class=org.apache.hadoop.io.LongWritable";
+    assert_eq!(desk.stream(sums), "a\t60000\nb\t30000\n");
+}

@@ -13,7 +13,7 @@ use super::pipes::PipesProgram;
 use super::stages::{Mapper, Reducer};
 use super::{aggregate, classes, unsupported};
 use crate::formats::{Output, PartWriter, Writable};
-use crate::runtime::{Config, JobSpec, Program, Split, Storage, Task, counter, setting};
+use crate::runtime::{Config, JobSpec, Program, Split, Storage, Task, setting};
 use crate::sort::{Merge, Segment};
 
 pub const OUTPUT_CLASSES: [&str; 2] = ["mapreduce.job.output.key.class", "mapreduce.job.output.value.class"];
@@ -108,14 +108,13 @@ impl Program for Job {
         let reader = self.format.open(task, split)?;
         let mut collector = self.collector(task, self.mapper.output_types(reader.types())?)?;
         self.mapper.run(task, split, self.format, reader, &mut collector)?;
-        collector.finish()
+        collector.finish(task)
     }
 
     fn reduce(&self, task: &Task, records: &mut Merge) -> Result<()> {
         let Some(ReduceSide { types, keys, reducer, .. }) = &self.reduce else { bail!("the job has no reducers") };
         let mut writer = self.start_part(task, reducer.output_types(types.clone())?)?;
-        let groups = reducer.run(task, records, keys, types, &mut writer)?;
-        task.reporter.count(counter::REDUCE_INPUT_GROUPS, groups);
+        reducer.run(task, records, keys, types, &mut writer)?;
         match reducer {
             Reducer::Pipes(program) if program.writes_its_own_output() => Ok(()),
             _ => writer.finish(),

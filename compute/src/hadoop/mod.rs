@@ -20,6 +20,7 @@ mod keys;
 mod old_names;
 mod pipes;
 mod properties;
+mod repeats;
 mod separator;
 mod shipment;
 mod stages;

@@ -43,13 +43,6 @@ impl Separator {
         })
     }
 
-    /// What stands before and after the `count`-th separator in `text`, if it has that many.
-    #[inline(always)]
-    pub fn cut<'a>(&self, text: &'a [u8], count: usize) -> Option<(&'a [u8], &'a [u8])> {
-        let after = self.skip(text, 0, count)?;
-        Some((&text[..after - self.bytes().len()], &text[after..]))
-    }
-
     /// The offset just past the `count`-th separator that follows `from`.
     #[inline(always)]
     pub fn skip(&self, text: &[u8], from: usize, count: usize) -> Option<usize> {

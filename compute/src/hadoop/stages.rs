@@ -113,7 +113,7 @@ impl Reducer {
         }
     }
 
-    /// Reduces records of `types` and returns the number of distinct keys read.
+    /// Reduces records of `types`.
     pub fn run(
         &self,
         task: &Task,
@@ -121,18 +121,16 @@ impl Reducer {
         keys: &Keys,
         types: &Types,
         sink: &mut impl Sink,
-    ) -> Result<u64> {
+    ) -> Result<()> {
         match self {
-            Self::Stock(stock) => stock.run(records, keys, types, sink),
-            Self::Aggregate => aggregate::reduce(records, keys, sink),
+            Self::Stock(stock) => stock.run(task, records, keys, types, sink),
+            Self::Aggregate => aggregate::reduce(task, records, keys, sink),
             Self::Pipes(program) => program.reduce(task, records, keys, sink),
             Self::Command(filter) => {
-                let mut groups = 0;
                 let feed = |encoder: &mut Encoder| {
-                    keys.read(records, |key, value, _| encoder.put(key, value)).map(|count| groups = count)
+                    keys.read(task, records, |run| encoder.repeat(run.key, run.value, run.count))
                 };
-                filter.run(task, None, types.clone(), feed, sink)?;
-                Ok(groups)
+                filter.run(task, None, types.clone(), feed, sink)
             }
         }
     }

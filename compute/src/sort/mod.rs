@@ -12,6 +12,7 @@ mod segment;
 mod sorter;
 mod spill_file;
 mod table;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -21,3 +22,4 @@ pub use merge::{LostSegment, Merge, SegmentSource};
 pub use segment::Segment;
 pub use sorter::{Combiner, Partitioner, Sorter};
 pub use spill_file::SpillReader;
+pub(crate) use tally::Tally;

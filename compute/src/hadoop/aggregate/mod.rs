@@ -13,7 +13,7 @@ use self::function::{Function, Partial};
 use self::histogram::Histogram;
 use super::input::{TEXT_TYPES, Types};
 use super::keys::{Keys, decode_text, encode_text};
-use crate::runtime::{Groups, Records, Sink, Task};
+use crate::runtime::{Groups, Records, Sink, Task, counter};
 use crate::sort::{Aggregator, Segment};
 
 pub fn output_types(input: Types) -> Result<Types> {
@@ -71,8 +71,8 @@ impl Sink for Collector {
     }
 }
 
-/// Puts each key's result in `sink` and returns how many keys there were.
-pub fn reduce(records: &mut dyn Records, keys: &Keys, sink: &mut dyn Sink) -> Result<u64> {
+/// Puts each key's result in `sink`.
+pub fn reduce(task: &Task, records: &mut dyn Records, keys: &Keys, sink: &mut dyn Sink) -> Result<()> {
     let mut groups = Groups::new(records, |first: &[u8], next: &[u8]| first == next)?;
     let mut open: Option<Total> = None;
     let mut count = 0;
@@ -100,7 +100,8 @@ pub fn reduce(records: &mut dyn Records, keys: &Keys, sink: &mut dyn Sink) -> Re
         total.end_item();
     }
     open.map(|total| total.put(sink)).transpose()?;
-    Ok(count)
+    task.reporter.count(counter::REDUCE_INPUT_GROUPS, count);
+    Ok(())
 }
 
 /// What the reducer knows of one `Function:key`.

@@ -12,9 +12,9 @@ use anyhow::{Result, bail, ensure};
 use self::fields::KeyFields;
 pub use self::order::{decode_text, encode_text};
 use super::classes::{self, PartitionerClass};
-use super::java;
+use super::{java, repeats};
 use crate::formats::Writable;
-use crate::runtime::{Config, Groups, JobSpec, Records};
+use crate::runtime::{Config, Groups, JobSpec, Phase, Records, Task, counter};
 
 const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
 pub const PARTITIONER_OPTIONS: &str = "mapreduce.partition.keypartitioner.options";
@@ -36,6 +36,15 @@ enum Hash {
     /// The key-field partitioner with no options.
     JavaString,
     Fields(KeyFields),
+}
+
+/// One record, `count` times over.
+pub struct Run<'a> {
+    pub key: &'a [u8],
+    pub value: &'a [u8],
+    pub count: u64,
+    /// Whether the record before had another key.
+    pub opens_group: bool,
 }
 
 /// The rules for one job's map output keys.
@@ -99,20 +108,25 @@ impl Keys {
         buffer
     }
 
-    /// Hands `each` every key and value, and whether the key is a new one. Returns the number of distinct keys.
-    pub fn read(
-        &self,
-        records: &mut dyn Records,
-        mut each: impl FnMut(&[u8], &[u8], bool) -> Result<()>,
-    ) -> Result<u64> {
+    /// Hands `each` the records of a reducer or a combiner, and keeps the counters that only it can.
+    pub fn read(&self, task: &Task, records: &mut dyn Records, mut each: impl FnMut(Run) -> Result<()>) -> Result<()> {
         let mut groups = Groups::new(records, |first: &[u8], next: &[u8]| first == next)?;
+        let mut unseen = 0;
         while groups.next_group()?.is_some() {
-            let mut is_new = true;
-            while let Some((sort_key, value)) = groups.next_record()? {
-                each(self.key(sort_key), value, std::mem::take(&mut is_new))?;
+            let mut opens_group = true;
+            while let Some((sort_key, stored)) = groups.next_record()? {
+                let (value, count) = repeats::load(stored)?;
+                each(Run { key: self.key(sort_key), value, count, opens_group: std::mem::take(&mut opens_group) })?;
+                unseen += count - 1;
             }
         }
-        Ok(groups.count())
+        if task.phase == Phase::Map {
+            task.reporter.count(counter::COMBINE_INPUT_RECORDS, unseen);
+        } else {
+            task.reporter.count(counter::REDUCE_INPUT_RECORDS, unseen);
+            task.reporter.count(counter::REDUCE_INPUT_GROUPS, groups.count());
+        }
+        Ok(())
     }
 
     /// The key that `sort_key` was made from.

@@ -104,25 +104,23 @@ impl PipesProgram {
         })
     }
 
-    /// Returns the number of distinct keys.
-    pub fn reduce(&self, task: &Task, records: &mut dyn Records, keys: &Keys, sink: &mut impl Sink) -> Result<u64> {
-        let mut groups = 0;
+    pub fn reduce(&self, task: &Task, records: &mut dyn Records, keys: &Keys, sink: &mut impl Sink) -> Result<()> {
         let feed = |sender: &mut Sender<&mut Channel>| {
             sender.message(Down::RunReduce)?.int(task.index.into()).int(self.task_writes.into());
-            groups = keys.read(records, |key, value, is_new| {
-                if is_new {
-                    sender.message(Down::ReduceKey)?.string(key);
+            keys.read(task, records, |run| {
+                if run.opens_group {
+                    sender.message(Down::ReduceKey)?.string(run.key);
                 }
-                sender.message(Down::ReduceValue)?.string(value);
+                for _ in 0..run.count {
+                    sender.message(Down::ReduceValue)?.string(run.value);
+                }
                 Ok(())
-            })?;
-            Ok(())
+            })
         };
         self.run(task, None, feed, |_, key, value| {
             ensure!(self.task_writes, "it sent records that nothing would write; pass -D {TASK_WRITES}=true");
             sink.put(key, value)
-        })?;
-        Ok(groups)
+        })
     }
 
     fn run(

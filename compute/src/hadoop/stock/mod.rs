@@ -11,7 +11,7 @@ use super::classes::MapperClass;
 use super::input::{InputFormat, Types};
 use super::keys::Keys;
 use crate::formats::{RecordReader, Writable};
-use crate::runtime::{Config, Groups, Records, Sink};
+use crate::runtime::{Config, Records, Sink, Task};
 
 const ONE: [u8; 8] = 1_i64.to_be_bytes();
 
@@ -89,30 +89,42 @@ impl StockReducer {
         })
     }
 
-    /// Returns the number of distinct keys.
-    pub fn run(&self, records: &mut dyn Records, keys: &Keys, types: &Types, sink: &mut dyn Sink) -> Result<u64> {
+    pub fn run(
+        &self,
+        task: &Task,
+        records: &mut dyn Records,
+        keys: &Keys,
+        types: &Types,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
         let mut scratch = Vec::new();
         match self {
-            Self::Identity => keys.read(records, |key, value, _| sink.put(key, value)),
-            Self::LongSum => sum(records, keys, sink),
-            Self::FieldSelection(selection) => {
-                keys.read(records, |key, value, _| selection.select(types, (key, value), &mut scratch, sink))
+            Self::Identity => {
+                keys.read(task, records, |run| (0..run.count).try_for_each(|_| sink.put(run.key, run.value)))
             }
+            Self::LongSum => sum(task, records, keys, sink),
+            Self::FieldSelection(selection) => keys.read(task, records, |run| {
+                (0..run.count).try_for_each(|_| selection.select(types, (run.key, run.value), &mut scratch, sink))
+            }),
         }
     }
 }
 
-fn sum(records: &mut dyn Records, keys: &Keys, sink: &mut dyn Sink) -> Result<u64> {
-    let mut groups = Groups::new(records, |first: &[u8], next: &[u8]| first == next)?;
-    let mut key = Vec::new();
-    while let Some(sort_key) = groups.next_group()? {
-        keys.key(sort_key).clone_into(&mut key);
-        let mut sum = 0_i128;
-        while let Some((_, value)) = groups.next_record()? {
-            sum += i128::from(i64::from_be_bytes(Writable::Long.fixed(value)?));
-        }
+fn sum(task: &Task, records: &mut dyn Records, keys: &Keys, sink: &mut dyn Sink) -> Result<()> {
+    let mut put = |key: &[u8], sum: Option<i128>| {
+        let Some(sum) = sum else { return Ok(()) };
         let sum = i64::try_from(sum).with_context(|| format!("the sum {sum} does not fit a LongWritable"))?;
-        sink.put(&key, &sum.to_be_bytes())?;
-    }
-    Ok(groups.count())
+        sink.put(key, &sum.to_be_bytes())
+    };
+    let (mut key, mut sum) = (Vec::new(), None);
+    keys.read(task, records, |run| {
+        if run.opens_group {
+            put(&key, sum.take())?;
+            run.key.clone_into(&mut key);
+        }
+        let term = i64::from_be_bytes(Writable::Long.fixed(run.value)?);
+        *sum.get_or_insert(0) += i128::from(term) * i128::from(run.count);
+        Ok(())
+    })?;
+    put(&key, sum)
 }

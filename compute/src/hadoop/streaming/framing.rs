@@ -61,11 +61,28 @@ impl<'a> Encoder<'a> {
         self.buffer.clear();
         Ok(())
     }
-}
 
-impl Sink for Encoder<'_> {
+    /// Writes one record `count` times.
     #[inline]
-    fn put(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+    pub fn repeat(&mut self, key: &[u8], value: &[u8], mut count: u64) -> Result<()> {
+        while count > 0 {
+            let start = self.buffer.len();
+            self.append(key, value)?;
+            let mut copies = 1;
+            while copies * 2 <= count && self.buffer.len() < WRITE_BYTES {
+                self.buffer.extend_from_within(start..);
+                copies *= 2;
+            }
+            count -= copies;
+            if self.buffer.len() >= WRITE_BYTES {
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn append(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         let (out, (key_type, value_type)) = (&mut self.buffer, &self.types);
         match self.filter.input {
             Framing::Text => {
@@ -89,7 +106,14 @@ impl Sink for Encoder<'_> {
                 typed_bytes::encode(value_type, value, out)?;
             }
         }
-        if out.len() < WRITE_BYTES { Ok(()) } else { self.flush() }
+        Ok(())
+    }
+}
+
+impl Sink for Encoder<'_> {
+    #[inline]
+    fn put(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        self.repeat(key, value, 1)
     }
 }
 

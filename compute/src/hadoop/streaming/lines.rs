@@ -6,6 +6,8 @@ use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use crate::hadoop::separator::Separator;
 use crate::runtime::Sink;
 
+const VECTOR_BYTES: usize = 32;
+
 #[derive(Clone)]
 pub struct LineFormat {
     pub separator: Separator,
@@ -24,23 +26,26 @@ impl LineFormat {
         if memchr(b'\r', rest).is_none() {
             let mut start = 0;
             for end in memchr_iter(b'\n', rest) {
-                self.put(&rest[start..end], sink)?;
+                self.put(&rest[start..], end - start, sink)?;
                 start = end + 1;
             }
             rest = &rest[start..];
         }
         while !rest.is_empty() {
             let (line, ending) = rest.split_at(memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()));
-            self.put(line, sink)?;
+            self.put(rest, line.len(), sink)?;
             rest = ending.strip_prefix(b"\r\n").or(ending.get(1..)).unwrap_or_default();
         }
         Ok(whole)
     }
 
+    /// The line is the first `len` bytes of `text`.
     #[inline(always)]
-    fn put(&self, line: &[u8], sink: &mut (impl Sink + ?Sized)) -> Result<()> {
-        match self.separator.cut(line, self.key_fields) {
-            Some((key, value)) => sink.put(key, value),
+    fn put(&self, text: &[u8], len: usize, sink: &mut (impl Sink + ?Sized)) -> Result<()> {
+        // A search of fewer bytes goes one at a time, and mispredicts its end.
+        let (line, searched) = (&text[..len], &text[..len.max(VECTOR_BYTES).min(text.len())]);
+        match self.separator.skip(searched, 0, self.key_fields).filter(|&value| value <= len) {
+            Some(value) => sink.put(&line[..value - self.separator.bytes().len()], &line[value..]),
             None if self.echoes_separator => sink.put(line.strip_suffix(self.separator.bytes()).unwrap_or(line), &[]),
             None => sink.put(line, &[]),
         }
