@@ -177,7 +177,7 @@ impl Job {
     }
 
     fn next_reducer(&self, id: NodeId, nodes: &Nodes) -> Option<TaskId> {
-        if !self.reducers_may_start() || !self.fits(Phase::Reduce, id, nodes) {
+        if !self.reducers_may_start() || !(self.fits(Phase::Reduce, id, nodes) || self.fits_last_few(id, nodes)) {
             return None;
         }
         // While maps wait, reducers leave them half of the node, and never take its last slot from them.
@@ -188,6 +188,14 @@ impl Job {
         }
         let queued = self.stage(Phase::Reduce).queue.all().take(MAX_TRIES);
         queued.map(|index| TaskId { phase: Phase::Reduce, index }).find(|&task| self.may_run_on(task, id, nodes))
+    }
+
+    /// A few reducers left over would make a wave of their own on an idle cluster, so each shares a core instead.
+    fn fits_last_few(&self, id: NodeId, nodes: &Nodes) -> bool {
+        let reducers = self.stage(Phase::Reduce);
+        let few = self.stage(Phase::Map).is_done() && 2 * reducers.queue.len() <= reducers.running.len();
+        let node = &nodes[&id];
+        few && node.has_room(&self.demand) && self.slots_on(id, Phase::Reduce) == node.offer.cores
     }
 
     fn is_small(&self, task: TaskId) -> bool {

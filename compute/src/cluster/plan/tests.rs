@@ -155,6 +155,16 @@ fn a_silent_node_costs_its_work_and_under_five_seconds() {
 }
 
 #[test]
+fn a_leftover_reducer_does_not_wait_for_a_wave_of_its_own() {
+    for (reducers, at_once) in [(4, 4), (6, 3)] {
+        let mut sim = Sim::new(0, 3, offer(2));
+        let job = submit(&mut sim, 3, reducers);
+        sim.run_until(|sim| done(sim, job, Phase::Map) == 3);
+        assert_eq!(sim.planner.jobs[&job].running().count(), at_once);
+    }
+}
+
+#[test]
 fn a_late_job_gets_its_share() {
     let mut sim = Sim::new(0, 4, Offer { cores: 4, ..offer(4) });
     let early = submit(&mut sim, 1000, 0);
