@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+from itertools import groupby
 from pathlib import Path
 
 from bench import chart, table, tools
@@ -52,12 +53,19 @@ def _measure(arguments: argparse.Namespace, results: Results, saved: Path) -> No
         tools.install_peers()
         results.versions = tools.peer_versions()
     rows = arguments.rows or [row for row in _ROWS.values() if row.name not in results.trials]
-    with Lab(build, results.shrink) as lab:
-        for row in rows:
-            results.trials[row.name] = run_row(lab, row, arguments.rounds, not arguments.sengi_only)
-            results.save(saved)
-            saved.with_name("table.md").write_text(table.markdown(results))
-            saved.with_name("chart.svg").write_text(chart.svg(results))
+    # The peers stop, and give their memory and disk back, before the rows that do not use them.
+    for _, group in groupby(rows, key=COMPARED.__contains__):
+        with Lab(build, results.shrink) as lab:
+            for row in group:
+                trials = run_row(lab, row, arguments.rounds, not arguments.sengi_only)
+                results.trials[row.name] = trials
+                _save(results, saved)
+
+
+def _save(results: Results, saved: Path) -> None:
+    results.save(saved)
+    saved.with_name("table.md").write_text(table.markdown(results))
+    saved.with_name("chart.svg").write_text(chart.svg(results))
 
 
 def _publish(results: Results) -> None:

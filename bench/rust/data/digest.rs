@@ -23,8 +23,6 @@ pub enum Kind {
     Words,
     /// The bag that `word<TAB>count` lines describe, each word listed once.
     Counts,
-    /// The same for `count<TAB>word` lines.
-    CountsFirst,
 }
 
 #[derive(Default)]
@@ -58,8 +56,7 @@ pub fn of(kind: Kind, input: impl BufRead) -> Result<String> {
             }
             Ok(())
         }),
-        Kind::Counts => add_counts(input, &mut bag, |word, count| (word, count)),
-        Kind::CountsFirst => add_counts(input, &mut bag, |count, word| (word, count)),
+        Kind::Counts => add_counts(input, &mut bag),
     }?;
     Ok(format!("{} items, hash {:016x}", bag.items, bag.sum))
 }
@@ -74,13 +71,10 @@ fn add_sorted(input: impl BufRead, bag: &mut Bag) -> Result<()> {
     })
 }
 
-type WordAndCount = for<'a> fn(&'a str, &'a str) -> (&'a str, &'a str);
-
-fn add_counts(input: impl BufRead, bag: &mut Bag, word_and_count: WordAndCount) -> Result<()> {
+fn add_counts(input: impl BufRead, bag: &mut Bag) -> Result<()> {
     let mut listed = HashSet::with_hasher(FixedState::default());
     each_line(input, |line| {
-        let (left, right) = str::from_utf8(line)?.split_once('\t').context("a line has no tab")?;
-        let (word, count) = word_and_count(left, right);
+        let (word, count) = str::from_utf8(line)?.split_once('\t').context("a line has no tab")?;
         ensure!(listed.insert(bag.add(word.as_bytes(), count.parse()?)), "{word} is listed twice");
         Ok(())
     })
@@ -93,4 +87,33 @@ fn each_line(mut input: impl BufRead, mut visit: impl FnMut(&[u8]) -> Result<()>
         line.clear();
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn digest(kind: Kind, text: &str) -> Option<String> {
+        of(kind, text.as_bytes()).ok()
+    }
+
+    #[test]
+    fn only_the_right_word_count_matches_its_text() {
+        let words = digest(Kind::Words, "a b\nb  c\n");
+        assert!(words.is_some());
+        assert_eq!(digest(Kind::Counts, "c\t1\nb\t2\na\t1\n"), words);
+        for wrong in ["a\t2\nb\t1\nc\t1\n", "a\t1\nb\t1\nb\t1\nc\t1\n", "a\t1\nb\t2\n", ""] {
+            assert_ne!(digest(Kind::Counts, wrong), words, "{wrong:?}");
+        }
+    }
+
+    #[test]
+    fn only_the_right_sort_matches_its_input() {
+        let lines = digest(Kind::Lines, "b\na\nb\n");
+        assert!(lines.is_some());
+        assert_eq!(digest(Kind::Sorted, "a\nb\nb\n"), lines);
+        for wrong in ["b\na\nb\n", "a\na\nb\n", "a\nb\n", "a\nb\nb"] {
+            assert_ne!(digest(Kind::Sorted, wrong), lines, "{wrong:?}");
+        }
+    }
 }
