@@ -61,7 +61,7 @@ impl Client {
 
 impl Trash {
     fn in_home(client: &Client, home: &FilePath) -> Result<Self> {
-        Ok(Self { client: client.clone(), root: home.join(".Trash")? })
+        Ok(Self { client: client.clone(), root: home.join(FilePath::TRASH_NAME)? })
     }
 
     /// Deletes `path`, and says where it is kept. What is in the trash already goes for good.

@@ -30,6 +30,10 @@ fn users_reach_only_what_the_modes_allow() {
         $ as bob rm $D/anns
         rm: Permission denied: …
         [exit 1]
+        $ as ann mkdir open && as ann chmod 777 open && as bob mkdir /user/ann/open/bobs && as bob touchz /user/ann/open/bobs/x
+        $ as ann rm -r open
+        rm: Permission denied: …
+        [exit 1]
         $ as ann ls -R -C $D
         ls: Permission denied: …
         D/anns

@@ -18,6 +18,9 @@ impl FilePath {
     /// The directory in the root that holds the cluster's own files. Listings of the root leave it out.
     pub const SYSTEM_NAME: &str = ".sengi";
 
+    /// The directory in a home whose contents are deleted after a day.
+    pub const TRASH_NAME: &str = ".Trash";
+
     pub fn root() -> Self {
         Self("/".to_owned())
     }

@@ -20,7 +20,7 @@ impl Leading<'_> {
                 name: node.name.clone(),
                 liveness: node.liveness,
                 service: node.service,
-                drained: node.service != Service::Active && leader.backlog.can_spare(held, node.service),
+                drained: node.service != Service::Active && leader.backlog.can_spare(node, held),
                 silent_for: leader.clock - node.last_heard,
                 usage: node.usage,
                 replicas: held.len(),

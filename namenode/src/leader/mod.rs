@@ -98,6 +98,7 @@ impl Leading<'_> {
             Effect::Committed { stored, advanced } => leader.committed(&stored, advanced),
             Effect::Freed(block) => leader.freed(block),
             Effect::Review(block) => leader.backlog.review_later(block),
+            Effect::UnknownIdsAdopted => self.discard_unknown_blocks(),
             Effect::NodeChanged(id) => {
                 let node = match self.namespace.known_node(id) {
                     Some(known) => Some(leader.nodes.update(known, leader.clock)),

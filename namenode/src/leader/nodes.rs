@@ -39,7 +39,7 @@ pub struct Node {
     pub doomed: RoaringTreemap,
     /// Spare or bad replicas, to be judged again when it next calls.
     pub unwanted: RoaringTreemap,
-    /// Replicas of blocks that this namespace never issued.
+    /// Replicas with an id or a generation that this namespace never issued.
     pub unknown: RoaringTreemap,
     pub orders: Vec<Order>,
 }

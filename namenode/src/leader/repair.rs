@@ -9,7 +9,7 @@ use roaring::RoaringTreemap;
 use wire::BlockId;
 use wire::namenode::{Liveness, Service};
 
-use super::nodes::NodeIndex;
+use super::nodes::{Node, NodeIndex};
 use super::{Leader, Leading};
 use crate::namespace::BlockFacts;
 
@@ -95,8 +95,12 @@ impl Backlog {
     }
 
     /// Whether a node that holds these blocks can be stopped.
-    pub fn can_spare(&self, held: &RoaringTreemap, service: Service) -> bool {
-        let needed = if service == Service::Decommissioned { &self.lacking } else { &self.stranded };
+    pub fn can_spare(&self, node: &Node, held: &RoaringTreemap) -> bool {
+        // What an absent node holds is not known, so any block that is missing may be on it.
+        if !node.has_reported() && (self.is_reviewing() || !self.missing.is_empty()) {
+            return false;
+        }
+        let needed = if node.service == Service::Decommissioned { &self.lacking } else { &self.stranded };
         self.sweep.is_none() && [needed, &self.suspects, &self.cooling].iter().all(|blocks| held.is_disjoint(blocks))
     }
 }

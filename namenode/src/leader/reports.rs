@@ -135,9 +135,12 @@ impl Leading<'_> {
 
     fn take_replica(&mut self, index: NodeIndex, Replica { block, damaged }: Replica) {
         self.leader.highest_seen = self.leader.highest_seen.max(block.id.0).max(block.generation.0);
+        let (node, is_known) = (&mut self.leader.nodes[index], self.namespace.was_issued(&block));
+        if !is_known {
+            node.unknown.insert(block.id.0);
+        }
         let Some(committed) = self.namespace.committed(block.id) else {
-            let node = &mut self.leader.nodes[index];
-            if self.namespace.was_issued(block.id) { &mut node.doomed } else { &mut node.unknown }.insert(block.id.0);
+            node.doomed.extend(is_known.then_some(block.id.0));
             return;
         };
         let condition = match () {

@@ -1,6 +1,6 @@
 //! The leader's part in a client's change: the checks before it is logged, and the nodes added to its outcome.
 
-use wire::namenode::{Opened, Pipeline, Placement, RequestId, User};
+use wire::namenode::{Block, Opened, Pipeline, Placement, RequestId, User};
 use wire::{Error, NodeId, Result};
 
 use super::Leading;
@@ -52,7 +52,9 @@ impl Leading<'_> {
 
     /// The answer to a request for a block, or for its recovery.
     pub fn placed(&mut self, writing: &Writing, holders: &[NodeId], placement: &Placement) -> Result<Pipeline> {
-        let block = writing.block.ok_or(Error::LeaseLost)?;
+        // A repeat of an old request must not earn a fresh capability.
+        let is_open = |block: &Block| self.namespace.is_writable(writing.write, block);
+        let block = writing.block.filter(is_open).ok_or(Error::LeaseLost)?;
         self.pipeline(block, (writing.replication, writing.block_size), holders, placement)
     }
 }

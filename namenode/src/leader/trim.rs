@@ -115,10 +115,11 @@ impl Leading<'_> {
         orders
     }
 
-    pub fn discard_unknown_blocks(&mut self) {
+    pub(super) fn discard_unknown_blocks(&mut self) {
         for index in self.leader.nodes.indexes() {
             let node = &mut self.leader.nodes[index];
-            node.doomed |= std::mem::take(&mut node.unknown);
+            let unknown = std::mem::take(&mut node.unknown);
+            node.doomed.extend(unknown.into_iter().filter(|id| self.namespace.committed(BlockId(*id)).is_none()));
         }
     }
 }

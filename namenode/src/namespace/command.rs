@@ -34,6 +34,8 @@ pub enum Command {
     Tidy,
     /// A datanode holds this id or generation, which the counter has not reached.
     SkipIds(u64),
+    /// An admin has given up the history that a restore lost, so its ids count as issued and deleted.
+    AdoptUnknownIds,
 }
 
 macro_rules! operations {
@@ -102,4 +104,5 @@ pub enum Effect {
     /// The block may now have too many or too few replicas.
     Review(BlockId),
     NodeChanged(NodeId),
+    UnknownIdsAdopted,
 }

@@ -32,6 +32,10 @@ impl BlockIds {
         self.current.contains(&id) || self.earlier.iter().any(|range| range.contains(&id))
     }
 
+    pub fn adopt_all(&mut self) {
+        (self.earlier, self.current) = (Vector::new(), 0..self.current.end);
+    }
+
     pub fn skip_to_time(&mut self, now: Timestamp) {
         self.skip_past(now.0.saturating_mul(IDS_PER_MILLISECOND));
     }

@@ -127,6 +127,10 @@ impl Namespace {
                 self.head.retries.forget_idle(now);
                 self.forget_expired_tokens();
             }
+            Command::AdoptUnknownIds => {
+                self.head.block_ids.adopt_all();
+                self.effects.push(Effect::UnknownIdsAdopted);
+            }
             Command::SkipIds(seen) => self.head.block_ids.skip_past(seen),
         }
         Ok(Outcome::Done)

@@ -43,8 +43,10 @@ impl Namespace {
         self.blocks.iter_from(first.0).map(|(id, _)| BlockId(id))
     }
 
-    pub fn was_issued(&self, id: BlockId) -> bool {
-        self.head.block_ids.was_issued(id.0)
+    /// Whether both the id and the generation come from this namespace's history.
+    pub fn was_issued(&self, block: &Block) -> bool {
+        let ids = &self.head.block_ids;
+        ids.was_issued(block.id.0) && (block.generation == Generation(0) || ids.was_issued(block.generation.0))
     }
 
     /// Every generation so far is at most this, and every later one is higher.

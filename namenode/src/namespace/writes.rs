@@ -234,6 +234,10 @@ impl Namespace {
         self.head.writes.get(&write).is_some_and(|open| open.client == client)
     }
 
+    pub fn is_writable(&self, write: WriteId, block: &Block) -> bool {
+        self.head.writes.get(&write).is_some_and(|open| open.writable.get(&block.id) == Some(&block.generation))
+    }
+
     pub fn open_writes(&self) -> impl ExactSizeIterator<Item = WriteId> {
         self.head.writes.keys().copied()
     }

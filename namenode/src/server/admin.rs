@@ -14,7 +14,7 @@ use wire::{Caller, Error, NamenodeId, Receiver, Result, Router, Sender};
 
 use super::reads::route;
 use super::{Server, authenticate, is_datanode};
-use crate::namespace::require_admin;
+use crate::namespace::{Command, require_admin};
 use crate::raft::Types;
 use crate::transfer;
 
@@ -132,9 +132,10 @@ pub(super) fn routes(server: &Arc<Server>) -> Router {
         require_admin(user, "balance the cluster")?;
         leading.set_balance(balance.threshold_percent)
     })
-    .merge(route::<DiscardUnknownBlocks>(server, |leading, user, _| {
-        require_admin(user, "discard blocks").map(|()| leading.discard_unknown_blocks())
-    }))
+    .on_with(server.clone(), |server, caller, DiscardUnknownBlocks| async move {
+        server.require_admin(&caller, "discard blocks").await?;
+        server.propose(Command::AdoptUnknownIds).await.map(drop)
+    })
     .on_with(server.clone(), Server::report)
     .on_with(server.clone(), Server::add_namenode)
     .on_with(server.clone(), Server::remove_namenode)

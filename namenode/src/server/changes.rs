@@ -8,7 +8,7 @@ use wire::namenode::{
     Mutation, Placement, PutRecord, RecoverBlock, Rename, RequestId, RevokeTokens, SetAttributes, SetGroups,
     SetService, Truncate, User,
 };
-use wire::{Caller, Epoch, Error, Result, Router};
+use wire::{Caller, Epoch, Error, FilePath, Result, Router};
 
 use super::{Server, authenticate};
 use crate::namespace::{Command, Operation, Outcome, Writing};
@@ -55,18 +55,28 @@ impl Server {
                 if self.disk_is_full.load(Ordering::Relaxed) =>
             {
                 Err(Error::Io(
-                    "the namenode's disk is full; free some space on it (reads and deletes still work)".to_owned(),
+                    "the namenode's disk is full; free some space on it (reads and `rm -skipTrash` still work)"
+                        .to_owned(),
                 ))
             }
             Operation::Grant(_) if caller.token.is_some() => {
                 Err(Error::PermissionDenied { user: user.name.clone(), action: "make a token with a token".to_owned() })
             }
-            Operation::Delete(Delete { path, recursive: true }) if !user.admin => {
-                self.confirm_leadership().await?;
-                self.walk(|namespace, after| namespace.check_removable(user, path, after)).await
+            Operation::Delete(Delete { path, recursive: true }) => self.require_removable(user, path).await,
+            // The trash is emptied with the system's rights, so what goes in must be the user's to delete.
+            Operation::Rename(Rename { from, to, .. }) if to.components().any(|name| name == FilePath::TRASH_NAME) => {
+                self.require_removable(user, from).await
             }
             _ => Ok(()),
         }
+    }
+
+    async fn require_removable(&self, user: &User, top: &FilePath) -> Result<()> {
+        if user.admin {
+            return Ok(());
+        }
+        self.confirm_leadership().await?;
+        self.walk(|namespace, after| namespace.check_removable(user, top, after)).await
     }
 
     async fn write<M: Into<Operation>>(&self, caller: &Caller, change: Change<M>) -> Result<Writing> {

@@ -13,6 +13,8 @@ const PERIOD: Duration = Duration::from_millis(250);
 /// About a second's worth of replay at the next start.
 const CHECKPOINT_AFTER_BYTES: u64 = 16 << 20;
 const BACKUP_AFTER_BYTES: u64 = 64 << 20;
+/// More than most inodes and blocks take in a backup.
+const USUAL_ITEM_BYTES: u64 = 128;
 /// So that a new cluster's first files are soon in a backup, and a failing backup is not tried without pause.
 const FIRST_BACKUP_AFTER: Duration = Duration::from_secs(60);
 
@@ -39,8 +41,14 @@ impl Server {
             // In proportion to the namespace, so that backups cost each change the same however large that is.
             let is_long = logged - tried_at_bytes > BACKUP_AFTER_BYTES.max(size / 2);
             let is_due = logged > 0 && is_old && last_tried.elapsed() >= every.min(FIRST_BACKUP_AFTER);
-            if (is_long || is_due) && spare > size {
+            if is_long || is_due {
                 (last_tried, tried_at_bytes) = (Instant::now(), logged);
+                // The namespace may have shrunk since the last backup, perhaps to make room for this one.
+                let items = self.namespace(|namespace| namespace.entry_count() + namespace.block_count());
+                if spare <= size.min(items * USUAL_ITEM_BYTES) {
+                    tracing::error!(spare, "no room for a backup, so the log cannot be trimmed; free some disk");
+                    continue;
+                }
                 self.raft.trigger().snapshot().await.map_err(raft_failed)?;
             }
         }

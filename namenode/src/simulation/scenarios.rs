@@ -134,16 +134,18 @@ fn a_spare_copy_is_judged_again_before_its_delete_is_handed_over() {
     let block = world.put("/f", 2);
     world.set_replication("/f", 1);
     let (keeper, spare) = (NodeId(1), NodeId(2));
-    while world.node(keeper).replicas[&block.id].vouched.is_none() {
-        world.advance();
-    }
-    world.node(spare).asleep_until = world.step + 4;
-    while world.namenode.leading().report(Vec::new()).deletes_pending == 0 {
-        world.advance();
-    }
-    world.node(keeper).replicas.clear();
-    world.node(keeper).restart();
-    world.settle();
+    world.node(keeper).ignores_tasks = true;
+    world.run_for(20);
+    let mut report = |node: NodeId, loses_it: bool| {
+        world.node(node).replicas.retain(|_, _| !loses_it);
+        world.node(node).touch(block.id);
+        let heartbeat = world.node(node).heartbeat().unwrap();
+        let orders = world.namenode.leading().heartbeat(heartbeat).unwrap();
+        (orders.len(), world.namenode.leading().report(Vec::new()).deletes_pending)
+    };
+    assert_eq!(report(keeper, false), (0, 1));
+    assert_eq!(report(keeper, true), (0, 1));
+    assert_eq!(report(spare, false), (0, 0));
 }
 
 #[test]
@@ -185,8 +187,47 @@ fn a_namenode_on_old_metadata_deletes_nothing_and_issues_no_id_twice() {
     world.run_for(200);
     assert_eq!(world.replicas(), 9);
     assert!(world.namenode.leading().report(Vec::new()).safe_mode.is_some());
-    world.namenode.leading().discard_unknown_blocks();
+    world.namenode.apply(Command::AdoptUnknownIds).unwrap();
     world.settle();
+}
+
+#[test]
+fn an_append_that_a_restore_lost_holds_safe_mode_until_it_is_given_up_for_good() {
+    let mut world = World::started(3, 1);
+    world.put("/f", 3);
+    let (backup, model) = (world.namenode.encoded(), world.namenode.model.clone());
+    world.write(Append { path: path("/f") }, b"lost");
+    world.run_for(1);
+    world.namenode.restore(&backup, model);
+    world.run_for(10);
+    assert!(world.namenode.leading().report(Vec::new()).safe_mode.is_some());
+    world.namenode.apply(Command::AdoptUnknownIds).unwrap();
+    world.namenode.restart();
+    world.settle();
+    assert_eq!(world.namenode.leading().report(Vec::new()).safe_mode, None);
+}
+
+#[test]
+fn repeating_a_request_after_the_write_has_ended_earns_no_capability() {
+    let mut world = World::started(3, 1);
+    let id = RequestId { client: WRITER, number: 0, oldest_pending: 0 };
+    let request = Request::Change(id, create(path("/f"), 3).into(), Vec::new());
+    let Ok(Reply::Opened(first)) = world.namenode.answer(request.clone()) else { panic!("not opened") };
+    world.namenode.apply(Command::ExpireWrite(first.write)).unwrap();
+    assert!(matches!(world.namenode.answer(request), Ok(Reply::Opened(Opened { block: None, .. }))));
+}
+
+#[test]
+fn a_dead_node_with_the_only_copy_is_not_drained() {
+    let mut world = World::started(3, 1);
+    let sole = world.put("/sole", 1);
+    let node = world.holder_list(&sole)[0];
+    world.node(node).asleep_until = world.step + 60;
+    world.change(SetService { node, service: Service::Decommissioned }).unwrap();
+    world.run_for(50);
+    assert!(world.namenode.leading().report(Vec::new()).datanodes.iter().all(|node| !node.drained));
+    world.wait_until_drained(node);
+    assert_eq!(world.holders(&sole).len(), 2);
 }
 
 #[test]

@@ -85,7 +85,7 @@ impl Call {
             ("GET", "GETFILEBLOCKLOCATIONS") => self.block_locations().await,
             ("GET", "GET_BLOCK_LOCATIONS") => self.located_blocks().await,
             ("GET", "GETHOMEDIRECTORY") => self.in_home("").await,
-            ("GET", "GETTRASHROOT") => self.in_home(".Trash").await,
+            ("GET", "GETTRASHROOT") => self.in_home(wire::FilePath::TRASH_NAME).await,
             ("GET", "GETACLSTATUS") => self.acl().await,
             ("GET", "GETSTATUS") => self.capacity().await,
             ("GET", "CHECKACCESS") => self.check_access().await,

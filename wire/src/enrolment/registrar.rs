@@ -16,6 +16,8 @@ use crate::{Authority, Caller, ClientId, Error, Namenodes, Result, Revocations, 
 
 const INVITATIONS: &str = "invitation/";
 const REVOCATIONS: &str = "revoked/";
+/// Several times as long as namenodes take to learn of a revocation.
+const SPREAD: Duration = Duration::from_secs(2);
 const RECORD_VERSION: u8 = 1;
 const LONGEST_INVITATION: Duration = Duration::from_hours(7 * 24);
 
@@ -97,8 +99,11 @@ impl Registrar {
         }
         let now = Timestamp::now();
         self.put(format!("{REVOCATIONS}{name}"), &now).await?;
+        self.namenodes.endpoint().revoke(Revocations([(name.clone(), now)].into()));
         self.change(RevokeTokens::User(name.clone())).await?;
-        self.namenodes.endpoint().revoke(Revocations([(name, now)].into()));
+        // Until the leader has heard, the certificate can still make tokens, which must not outlive it.
+        tokio::time::sleep(SPREAD).await;
+        self.change(RevokeTokens::User(name)).await?;
         Ok(())
     }
 
