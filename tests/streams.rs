@@ -222,3 +222,17 @@ fn an_idle_writer_keeps_its_lease() {
     wait_until("a lease to expire", || rig.wait(rig.client.append(&path("/forgotten"))).is_ok());
     commit(&rig, &mut writer, b"still mine");
 }
+
+#[test]
+fn a_reader_never_joins_two_versions_of_a_file() {
+    let rig = Rig::new(Cluster::start());
+    rig.store("/file", &noise(1, 2 * MIB));
+    let mut reader = rig.wait(rig.client.open(&path("/file"))).unwrap();
+    rig.wait(reader.next_chunk()).unwrap();
+    rig.wait(rig.client.change(wire::namenode::Truncate { path: path("/file"), length: 0 })).unwrap();
+    rig.wait_until_disks_are_empty();
+    let mut writer = rig.wait(rig.client.append(&path("/file"))).unwrap();
+    commit(&rig, &mut writer, &noise(2, 2 * MIB));
+    let error = rig.wait(reader.read_to_end(&mut Vec::new())).unwrap_err();
+    assert!(error.to_string().contains("truncated"), "{error}");
+}

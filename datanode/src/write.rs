@@ -67,9 +67,9 @@ impl<'a> Link<'a> {
     }
 
     async fn relay(&self, upstream: &mut Sender, packets: &mut Receiver) -> Result<(), ChainFailure> {
-        let WriteBlock { block, capability, offset, ref holders, ref chain } = *self.request;
+        let WriteBlock { block, capability, offset, since, ref holders, ref chain } = *self.request;
         if self.writing.length() < offset {
-            let block = Block { id: block, generation: Generation(0), length: offset };
+            let block = Block { id: block, generation: since, length: offset };
             let fetch = Fetch { block, from: holders, capability, pace: None };
             fetch.run(self.node, &self.writing).await.map_err(|error| self.ours(error))?;
         }
@@ -181,9 +181,13 @@ async fn admit(node: &Node, request: &WriteBlock) -> Result<(Generation, Claim)>
 }
 
 async fn begin(node: &Node, request: &WriteBlock, generation: Generation, claim: Claim) -> Result<Writing> {
-    let WriteBlock { block, offset, .. } = *request;
+    let WriteBlock { block, offset, since, .. } = *request;
     if offset == 0 || !request.holders.iter().any(|holder| holder.id == node.store.node()) {
         return Ok(Writing::new(node.store.create(block, generation), claim));
+    }
+    let needed = Block { id: block, generation: since, length: offset };
+    if !node.store.index().get(block).is_some_and(|entry| entry.holds(needed)) {
+        return Err(Error::NoReplica(block));
     }
     node.on_disk(move |store| Ok(Writing::new(store.resume(block, generation, offset)?, claim))).await
 }

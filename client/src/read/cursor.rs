@@ -71,7 +71,7 @@ impl Cursor {
         }
         let mut block = match self.block_at(range.start) {
             Some(block) => block,
-            None => self.relocate(range.start).await?,
+            None => self.discover(range.start).await?,
         };
         let mut round = 0;
         loop {
@@ -159,10 +159,35 @@ impl Cursor {
         self.blocks.get(index).filter(|block| block.offset <= position).cloned()
     }
 
+    /// Learns the blocks from `position` on, of which none is known yet.
+    async fn discover(&mut self, position: u64) -> Result<LocatedBlock> {
+        let blocks = self.blocks_from(position).await?;
+        if let Some(before) = position.checked_sub(1).filter(|&before| self.block_at(before).is_some()) {
+            // They continue what has been read only if that is still in place.
+            self.relocate(before).await?;
+        }
+        self.blocks = blocks.into();
+        self.block_at(position).ok_or_else(|| self.truncated())
+    }
+
+    /// Learns where the known blocks are now. It never takes another block for one of them, which after a truncate
+    /// and an append would join two versions of the file.
     async fn relocate(&mut self, position: u64) -> Result<LocatedBlock> {
-        self.blocks = Self::locate(&self.client, &self.path, Some(self.file), position).await?.blocks.into();
-        let truncated =
-            || Error::Invalid(format!("{} was truncated while it was being read; read it again", self.path));
-        self.block_at(position).ok_or_else(truncated)
+        let fresh = self.blocks_from(position).await?;
+        let update = |known: &LocatedBlock| {
+            let found = &fresh[fresh.binary_search_by_key(&known.offset, |block| block.offset).ok()?];
+            (found.block.id == known.block.id && found.block.length >= known.block.length).then(|| found.clone())
+        };
+        let block = self.block_at(position).and_then(|known| update(&known)).ok_or_else(|| self.truncated())?;
+        self.blocks = self.blocks.iter().map(|known| update(known).unwrap_or_else(|| known.clone())).collect();
+        Ok(block)
+    }
+
+    async fn blocks_from(&self, position: u64) -> Result<Vec<LocatedBlock>> {
+        Ok(Self::locate(&self.client, &self.path, Some(self.file), position).await?.blocks)
+    }
+
+    fn truncated(&self) -> Error {
+        Error::Invalid(format!("{} was truncated while it was being read; read it again", self.path))
     }
 }

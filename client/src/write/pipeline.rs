@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use wire::data::{Ack, ChainFailure, Step, WriteBlock};
 use wire::namenode::{AddBlock, Block, Pipeline, Placement, RecoverBlock, StoredBlock};
-use wire::{Error, NodeId, Result, WriteId};
+use wire::{Error, Generation, NodeId, Result, WriteId};
 
 use crate::Client;
 use crate::suspects::backoff;
@@ -40,6 +40,8 @@ struct BlockSender {
 /// The state of things at the last acknowledgement.
 struct Progress {
     length: u64,
+    /// Zero until the first acknowledgement.
+    generation: Generation,
     /// Only these are sure to hold the first `length` bytes. A node that joined later may have an older version.
     holders: Vec<NodeId>,
     failures: u32,
@@ -76,7 +78,7 @@ pub(super) fn placement(client: &Client) -> Placement {
 impl Progress {
     fn at(length: u64, pipeline: &Pipeline, holders: usize) -> Self {
         let holders = pipeline.nodes.iter().take(holders).map(|node| node.id).collect();
-        Self { length, holders, failures: 0, rounds: 0 }
+        Self { length, generation: Generation(0), holders, failures: 0, rounds: 0 }
     }
 }
 
@@ -87,6 +89,7 @@ impl BlockSender {
             block: pipeline.block.id,
             capability: pipeline.capability,
             offset: progress.length,
+            since: progress.generation,
             holders: pipeline.nodes.iter().take(pipeline.holders).cloned().collect(),
             chain: pipeline.nodes.clone(),
         };
@@ -179,7 +182,8 @@ fn settle(
         let error = Error::Protocol(format!("a datanode acknowledged {} bytes of {length}", ack.length));
         return Err(ChainFailure { node: pipeline.nodes[0].id, error });
     };
-    *progress = Progress::at(length, pipeline, pipeline.nodes.len());
+    *progress =
+        Progress { generation: pipeline.block.generation, ..Progress::at(length, pipeline, pipeline.nodes.len()) };
     let stored = StoredBlock { block: Block { length, ..pipeline.block }, receipts: ack.receipts };
     if let Some(synced) = synced {
         synced.send(stored).ok();

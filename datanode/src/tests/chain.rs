@@ -16,8 +16,13 @@ struct Writer(ChainSender, ChainReceiver);
 
 impl Writer {
     async fn open(rig: &Rig, access: Access, offset: usize, chain: &[&Member], holders: usize) -> Self {
+        Self::resume(rig, access, block(0, offset), chain, holders).await
+    }
+
+    async fn resume(rig: &Rig, access: Access, acknowledged: Block, chain: &[&Member], holders: usize) -> Self {
+        let Block { generation: since, length: offset, .. } = acknowledged;
         let (capability, holders, chain) = (rig.capability(access), locations(&chain[..holders]), locations(chain));
-        let request = WriteBlock { block: BLOCK, capability, offset: offset as u64, holders, chain };
+        let request = WriteBlock { block: BLOCK, capability, offset, since, holders, chain };
         let (sender, receiver) = request.open(&rig.client).await.unwrap();
         Self(sender, receiver)
     }
@@ -96,7 +101,14 @@ async fn a_transfer_cut_anywhere_is_not_taken_for_a_whole_one() {
     let packet = Packet::seal(0, noise(1, LARGE));
     for (generation, cut) in (0..).zip([0, 1, 65_536, LARGE - 1]) {
         let capability = rig.capability(writing(generation, 0));
-        let request = WriteBlock { block: BLOCK, capability, offset: 0, holders: Vec::new(), chain: locations(&[a]) };
+        let request = WriteBlock {
+            block: BLOCK,
+            capability,
+            offset: 0,
+            since: Generation(0),
+            holders: Vec::new(),
+            chain: locations(&[a]),
+        };
         let peer = rig.client.peer(&a.location.address, Role::Datanode);
         let (mut sender, mut receiver) = peer.open(&request).await.unwrap();
         sender.send(&Step::Data(packet.header())).await.unwrap();
@@ -125,6 +137,17 @@ async fn a_new_generation_takes_over_and_a_new_node_fetches_the_earlier_bytes() 
     for member in [a, b, c] {
         assert!(get(&member.store, 1).unwrap() == noise(1, PACKET_SIZE + 100));
     }
+}
+
+#[tokio::test]
+async fn a_holder_that_fell_back_to_another_writers_bytes_is_not_resumed() {
+    let rig = Rig::new();
+    let [a] = &rig.members().await;
+    // Generation 1 was acknowledged up to `SMALL`, but a crash left only generation 0, which is longer.
+    put(&a.store, 1, LARGE).unwrap();
+    let mut writer = Writer::resume(&rig, writing(2, 0), block(1, SMALL), &[a], 1).await;
+    assert_eq!(writer.send(&[data(SMALL, 1), Step::Close]).await.unwrap_err().error, Error::NoReplica(BLOCK));
+    assert_eq!(a.store.index().get(BLOCK).unwrap().block, block(0, LARGE));
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::read::unless_silent;
 use super::{PACKET_SIZE, Packet, PacketHeader};
 use crate::namenode::{NodeLocation, Receipt};
-use crate::{BlockId, Capability, Endpoint, Error, NodeId, Peer, Receiver, Role, Sender, call};
+use crate::{BlockId, Capability, Endpoint, Error, Generation, NodeId, Peer, Receiver, Role, Sender, call};
 
 /// Longer than a reader's patience, since leaving a node out of a write costs a copy.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -23,6 +23,9 @@ pub struct WriteBlock {
     pub capability: Capability,
     /// Where the first packet starts. Each node drops whatever it has past this.
     pub offset: u64,
+    /// The generation under which `offset` was acknowledged, or zero if those bytes are all committed. A holder that
+    /// crashed may have fallen back to an older replica, just as long, with another writer's uncommitted bytes.
+    pub since: Generation,
     /// The nodes that have the bytes before `offset`. They lead the chain, and the others copy from them.
     pub holders: Vec<NodeLocation>,
     /// The node that is called, then those after it.
