@@ -44,10 +44,8 @@ pub(crate) async fn vouch(node: Arc<Node>, block: BlockId) {
 
 async fn carry_out(node: &Node, block: BlockId, order: impl Future<Output = Result<()>>) {
     let _slot = node.copier.slots.acquire().await;
-    if let Err(error) = order.await {
-        tracing::warn!(%block, %error, "an order failed");
-        node.failed_copies.lock().push(block);
-    }
+    let outcome = order.await.inspect_err(|error| tracing::warn!(%block, %error, "an order failed"));
+    node.ended_orders.lock().push((block, outcome.is_ok()));
     node.news.notify_one();
 }
 

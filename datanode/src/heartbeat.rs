@@ -39,10 +39,10 @@ async fn session(node: &Arc<Node>, location: &NodeLocation, newest: &mut Epoch) 
     node.store.index().start_full_report();
     let (mut page, mut sequence) = (Some(BlockId(0)), 0);
     loop {
-        // Taken first, so that a failed copy is never reported before what it did to the index.
-        let failed_copies = std::mem::take(&mut *node.failed_copies.lock());
+        // Taken first, so that an order is never reported before what it did to the index.
+        let ended_orders = std::mem::take(&mut *node.ended_orders.lock());
         let mut report = node.store.index().report(page);
-        report.failed_copies = failed_copies;
+        report.ended_orders = ended_orders;
         page = report.page.as_ref().and_then(|page| page.range.end().0.checked_add(1)).map(BlockId);
 
         let heartbeat = Heartbeat { node: location.id, session, sequence, usage: node.store.usage(), report };

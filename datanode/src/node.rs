@@ -43,7 +43,7 @@ pub(crate) struct Node {
     pub commits: CommitQueue,
     pub copier: Copier,
     pub suspicions: Suspicions,
-    pub failed_copies: Mutex<Vec<BlockId>>,
+    pub ended_orders: Mutex<Vec<(BlockId, bool)>>,
     /// Has the next heartbeat sent at once.
     pub news: Notify,
     pub counters: Counters,
@@ -100,7 +100,7 @@ impl Datanode {
             claims: Claims::default(),
             commits: CommitQueue::default(),
             suspicions: Suspicions::default(),
-            failed_copies: Mutex::default(),
+            ended_orders: Mutex::default(),
             news: Notify::new(),
             counters: Counters::default(),
         }))

@@ -22,7 +22,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn holds(&self, block: Block) -> bool {
-        self.block.generation >= block.generation && self.block.length >= block.length
+        self.block.covers(&block)
     }
 
     /// Whether both describe the same bytes in the same place.

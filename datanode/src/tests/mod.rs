@@ -69,7 +69,7 @@ impl Namenode {
         let replicas = report.page.into_iter().flat_map(|page| page.replicas).chain(report.changed);
         session.replicas.extend(replicas.map(|replica| (replica.block.id, replica)));
         session.replicas.retain(|block, _| !report.gone.contains(block));
-        session.failed_copies.extend(report.failed_copies);
+        session.failed_copies.extend(report.ended_orders.iter().filter(|(_, done)| !done).map(|(block, _)| block));
         session.heartbeats += 1;
         Ok(std::mem::take(&mut session.orders))
     }

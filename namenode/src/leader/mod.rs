@@ -18,7 +18,7 @@ mod trim;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use wire::namenode::{Liveness, NodeLocation, Service};
+use wire::namenode::{Block, Liveness, NodeLocation, Service};
 use wire::{Access, BlockId, Capability, Epoch, Timestamp, WriteId};
 
 use crate::Settings;
@@ -41,6 +41,8 @@ pub struct Leader {
     random: fastrand::Rng,
     nodes: Nodes,
     replicas: Replicas,
+    /// Replicas of open blocks that were reported with more than has been committed.
+    uncommitted: BTreeMap<(BlockId, NodeIndex), Block>,
     backlog: Backlog,
     tasks: Tasks,
     renewals: BTreeMap<WriteId, Duration>,
@@ -72,6 +74,7 @@ impl Leader {
             starting: namespace.known_nodes().next().is_some(),
             nodes,
             replicas: Replicas::default(),
+            uncommitted: BTreeMap::new(),
             backlog: Backlog::default(),
             tasks: Tasks::default(),
             renewals: BTreeMap::new(),
@@ -119,6 +122,7 @@ impl Leading<'_> {
         self.leader.expire_tasks();
         if new_second {
             self.leader.backlog.review_cooled();
+            self.leader.uncommitted.retain(|(block, _), _| self.namespace.is_open(*block));
         }
         let mut due = self.expired_writes();
         if new_minute {

@@ -110,14 +110,12 @@ impl Leading<'_> {
         }
         for block in report.gone {
             self.leader.believe(block, index, None);
-            self.leader.finish_task_badly(block, index);
         }
         for replica in report.changed {
             self.take_replica(index, replica);
-            self.leader.finish_task(replica.block.id, index);
         }
-        for block in report.failed_copies {
-            self.leader.finish_task_badly(block, index);
+        for (block, is_done) in report.ended_orders {
+            self.leader.finish_task(block, index, is_done);
         }
     }
 
@@ -143,8 +141,13 @@ impl Leading<'_> {
             node.doomed.extend(is_known.then_some(block.id.0));
             return;
         };
+        if block != committed && self.namespace.is_open(block.id) {
+            self.leader.uncommitted.insert((block.id, index), block);
+        } else {
+            self.leader.uncommitted.remove(&(block.id, index));
+        }
         let condition = match () {
-            () if block.generation < committed.generation || block.length < committed.length => Condition::Outdated,
+            () if !block.covers(&committed) => Condition::Outdated,
             () if damaged => Condition::Damaged,
             () => Condition::Good,
         };
@@ -165,7 +168,8 @@ impl Leader {
             receipts.iter().filter_map(|receipt| Some((self.nodes.find(receipt.node)?, receipt.mark))).collect();
         if advanced {
             for holder in self.replicas.all(block.id) {
-                if signers.iter().all(|(signer, _)| *signer != holder) {
+                // An old receipt is not enough: the node may since have lost the replica and been given an older one.
+                if !self.uncommitted.get(&(block.id, holder)).is_some_and(|reported| reported.covers(block)) {
                     self.replicas.set(block.id, holder, Some(Condition::Outdated));
                 }
             }

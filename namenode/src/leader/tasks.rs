@@ -85,18 +85,14 @@ impl Leader {
         self.nodes[node].orders.push(Order::Verify(block.id));
     }
 
-    /// The node has reported the block, which ends any task that it had on it.
-    pub(super) fn finish_task(&mut self, block: BlockId, node: NodeIndex) {
-        if !self.replicas.held_by(node).contains(block.0) {
-            self.finish_task_badly(block, node);
-        } else if self.tasks.end(block, node) {
+    pub(super) fn finish_task(&mut self, block: BlockId, node: NodeIndex, is_done: bool) {
+        if !self.tasks.end(block, node) {
+            return;
+        }
+        if is_done && self.replicas.held_by(node).contains(block.0) {
             self.backlog.proven.insert(block, node);
             self.backlog.review(block);
-        }
-    }
-
-    pub(super) fn finish_task_badly(&mut self, block: BlockId, node: NodeIndex) {
-        if self.tasks.end(block, node) {
+        } else {
             self.backlog.review_later(block);
         }
     }
@@ -114,7 +110,7 @@ impl Leader {
     fn cancel_tasks(&mut self, doomed: impl Fn(NodeIndex, &Task) -> bool) {
         let tasks = self.tasks.running.iter().filter(|((_, node), task)| doomed(*node, task));
         for (block, node) in tasks.map(|(key, _)| *key).collect::<Vec<_>>() {
-            self.finish_task_badly(block, node);
+            self.finish_task(block, node, false);
         }
     }
 }

@@ -95,7 +95,7 @@ pub struct Writing {
 /// What the leader's view of the datanodes has to learn from a change.
 #[derive(Debug)]
 pub enum Effect {
-    /// If it `advanced`, replicas without a receipt are now out of date.
+    /// If it `advanced`, other replicas are now out of date.
     Committed {
         stored: StoredBlock,
         advanced: bool,

@@ -39,6 +39,10 @@ impl Namespace {
         Some(BlockFacts { block, replication: self.tree[file].replication.into(), open })
     }
 
+    pub fn is_open(&self, id: BlockId) -> bool {
+        self.block_facts(id).is_some_and(|facts| facts.open)
+    }
+
     pub fn blocks_from(&self, first: BlockId) -> impl Iterator<Item = BlockId> {
         self.blocks.iter_from(first.0).map(|(id, _)| BlockId(id))
     }

@@ -49,7 +49,7 @@ pub struct Datanode {
     pub fails_tasks: bool,
     mark: Mark,
     changed: BTreeSet<BlockId>,
-    failed: Vec<BlockId>,
+    pub ended: Vec<(BlockId, bool)>,
     tasks: Vec<Order>,
     session: Option<Session>,
     /// The call that it waits for, and when it was made.
@@ -70,7 +70,7 @@ impl Datanode {
             fails_tasks: false,
             mark: Mark::default(),
             changed: BTreeSet::new(),
-            failed: Vec::new(),
+            ended: Vec::new(),
             tasks: Vec::new(),
             session: None,
             pending: None,
@@ -87,6 +87,7 @@ impl Datanode {
         self.mark = Mark { boot: self.mark.boot + 1, changes: 0 };
         (self.session, self.pending, self.heard) = (None, None, None);
         self.tasks.clear();
+        self.ended.clear();
     }
 
     pub fn touch(&mut self, block: BlockId) -> Receipt {
@@ -173,7 +174,7 @@ impl Datanode {
                     others.get_mut(&source.id).filter(|node| node.is_running(step))?.read(&block)
                 };
                 let Some(bytes) = from.iter().find_map(fetch).filter(|_| !self.fails_tasks) else {
-                    return self.failed.push(block.id);
+                    return self.ended.push((block.id, false));
                 };
                 self.replicas.remove(&block.id);
                 self.write(block.id, block.generation, bytes);
@@ -185,6 +186,7 @@ impl Datanode {
             (stored.damaged, stored.vouched) = (stored.rotten, Some(step));
         }
         self.touch(id);
+        self.ended.push((id, true));
     }
 
     pub fn heartbeat(&mut self) -> Option<Heartbeat> {
@@ -203,7 +205,7 @@ impl Datanode {
             mark: self.mark,
             changed: changed.iter().filter_map(|id| self.replicas.get_key_value(id)).map(describe).collect(),
             gone: changed.into_iter().filter(|id| !self.replicas.contains_key(id)).collect(),
-            failed_copies: std::mem::take(&mut self.failed),
+            ended_orders: std::mem::take(&mut self.ended),
             page,
         };
         let used = self.replicas.values().map(|stored| stored.bytes.len() as u64).sum();

@@ -90,7 +90,8 @@ impl World {
         let has_surplus = others.clone().count() >= facts.replication;
         let is_kept = victim.vouched.is_some_and(|step| has_surplus || self.step < step + VOUCHED_STEPS);
         // An open block's surplus is left from failed pipelines, and is not a copy that anyone was promised.
-        !is_kept && !(facts.open && has_surplus) && facts.replication > 1 && others.into_iter().any(is_twin)
+        let is_leftover = facts.open && has_surplus;
+        !is_kept && !is_leftover && facts.replication > 1 && others.into_iter().any(is_twin)
     }
 
     pub(super) fn stop_faults(&mut self) {

@@ -136,6 +136,10 @@ fn a_spare_copy_is_judged_again_before_its_delete_is_handed_over() {
     let (keeper, spare) = (NodeId(1), NodeId(2));
     world.node(keeper).ignores_tasks = true;
     world.run_for(20);
+    world.node(keeper).touch(block.id);
+    world.run_for(20);
+    assert_eq!(world.replicas(), 2, "a mere change was taken for a verification");
+    world.node(keeper).ended.push((block.id, true));
     let mut report = |node: NodeId, loses_it: bool| {
         world.node(node).replicas.retain(|_, _| !loses_it);
         world.node(node).touch(block.id);
@@ -247,6 +251,18 @@ fn a_receipt_from_before_a_loss_does_not_undo_its_report() {
     world.node(NodeId(1)).replicas.clear();
     world.run_for(3);
     world.as_writer(Close(commit), b"bytes").unwrap();
+    assert_eq!(world.believed_holders("/f"), [NodeId(2)].into());
+}
+
+#[test]
+fn a_late_receipt_does_not_vouch_for_the_older_copy_that_replaced_its_replica() {
+    let mut world = World::started(2, 1);
+    world.put("/f", 2);
+    let commit = world.start_write(Append { path: path("/f") }, b"more");
+    world.node(NodeId(1)).replicas.clear();
+    world.run_for(20);
+    assert_eq!(world.copies_ordered(), 1);
+    world.as_writer(Close(commit), b"more").unwrap();
     assert_eq!(world.believed_holders("/f"), [NodeId(2)].into());
 }
 

@@ -107,6 +107,13 @@ pub struct Block {
     pub length: u64,
 }
 
+impl Block {
+    /// Whether a replica in this state holds the bytes of `committed`.
+    pub fn covers(&self, committed: &Self) -> bool {
+        self.generation >= committed.generation && self.length >= committed.length
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct LocatedBlock {
     pub block: Block,

@@ -71,8 +71,9 @@ pub struct Report {
     pub changed: Vec<Replica>,
     /// Replicas that were lost since then, and those named in a delete order that the node no longer has.
     pub gone: Vec<BlockId>,
-    /// Copy and verify orders that ended without an outcome.
-    pub failed_copies: Vec<BlockId>,
+    /// Copy and verify orders that have ended, each with whether the replica was then read or written whole.
+    /// A replica being in `changed` proves no such thing.
+    pub ended_orders: Vec<(BlockId, bool)>,
     pub page: Option<ReportPage>,
 }
 
