@@ -160,3 +160,13 @@ fn an_archive_that_leads_outside_fails_its_job() {
     assert!(said.contains("leads outside the archive"), "{said}");
     assert!(!site.exists("/out"));
 }
+
+#[test]
+fn shared_memory_is_each_workers_own() {
+    let site = Site::start(Cluster::builder());
+    let host = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    let mine = host.path().with_extension("task");
+    let mapper = format!("[ ! -e {} ] && touch {} && cat", host.path().display(), mine.display());
+    site.submit(&[], &mapper, "").finish().unwrap();
+    assert!(!mine.exists());
+}

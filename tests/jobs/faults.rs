@@ -101,6 +101,17 @@ fn missing_and_damaged_map_output_is_made_again_with_one_slot_a_node() {
 }
 
 #[test]
+fn an_input_that_is_replaced_fails_the_job() {
+    let site = Site::start(Cluster::builder());
+    let first_tries_fail = r#"cat; [[ "$mapreduce_task_attempt_id" != *_0 ]] || { hold; exit 1; }"#;
+    let mut job = site.submit(&[NO_BACKUPS[0]], first_tries_fail, "");
+    wait_for("a map has started", || std::fs::read_dir(site.gate.path()).unwrap().next()).unwrap();
+    site.cluster.run(["fs", "put", "-f", "in", "/"]);
+    site.open_gate();
+    assert!(job.finish().unwrap_err().contains("was replaced while the job was running"));
+}
+
+#[test]
 fn a_backup_overtakes_an_attempt_that_hangs() {
     let site = Site::start(Cluster::builder());
     let mut job = site.submit(&[], r#"cat; [[ "$mapreduce_task_attempt_id" != *_000000_0 ]] || hold"#, "");

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, BufRead, Write};
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use client::{Client, CreateOptions, Entry, FileWriter};
 use futures_util::TryStreamExt;
 use parking_lot::Mutex;
@@ -22,11 +22,14 @@ pub(super) fn io_runtime() -> io::Result<Runtime> {
     Builder::new_multi_thread().worker_threads(1).thread_name("sengi-io").enable_all().build()
 }
 
+/// Yields the file's id and bytes.
+type Prefetch = JoinHandle<Option<(u64, Vec<u8>)>>;
+
 pub(super) struct ClusterStorage {
     client: Client,
     runtime: Handle,
     /// Small files that are being read ahead, by path.
-    prefetched: Mutex<HashMap<String, JoinHandle<Option<Vec<u8>>>>>,
+    prefetched: Mutex<HashMap<String, Prefetch>>,
 }
 
 impl ClusterStorage {
@@ -39,17 +42,39 @@ impl ClusterStorage {
         let read = |client: Client, path: String| async move {
             let mut reader = client.open(&path.parse().ok()?).await.ok().filter(|file| file.length() <= SMALL_FILE)?;
             let mut bytes = Vec::with_capacity(reader.length() as usize);
-            reader.read_to_end(&mut bytes).await.ok().map(|_| bytes)
+            reader.read_to_end(&mut bytes).await.ok().map(|_| (reader.status().id, bytes))
         };
         let paths: BTreeSet<String> =
             splits.into_iter().filter(|split| split.start == 0).map(|split| split.path).collect();
         let start = |path: String| (path.clone(), self.runtime.spawn(read(self.client.clone(), path)));
         *self.prefetched.lock() = paths.into_iter().map(start).collect();
     }
+
+    fn open_with_id(&self, path: &str, range: Range<u64>) -> Result<(u64, Box<dyn BufRead + Send>)> {
+        let prefetched = self.prefetched.lock().remove(path);
+        if let Some((id, bytes)) = prefetched.and_then(|reading| self.runtime.block_on(reading).ok()?) {
+            let mut file = io::Cursor::new(bytes);
+            file.set_position(range.start);
+            return Ok((id, Box::new(file)));
+        }
+        let path = path.parse()?;
+        self.runtime.block_on(async {
+            let mut reader = self.client.open(&path).await?;
+            reader.seek_to(range.start);
+            reader.expect_until(range.end);
+            Ok((reader.status().id, Box::new(reader.into_blocking(self.runtime.clone())) as _))
+        })
+    }
 }
 
 fn describe(Entry { path, status }: Entry) -> FileInfo {
-    FileInfo { path: path.to_string(), is_dir: status.is_directory, len: status.length, block_size: status.block_size }
+    FileInfo {
+        path: path.to_string(),
+        is_dir: status.is_directory,
+        len: status.length,
+        block_size: status.block_size,
+        id: Some(status.id),
+    }
 }
 
 impl Storage for ClusterStorage {
@@ -75,19 +100,14 @@ impl Storage for ClusterStorage {
     }
 
     fn open(&self, path: &str, range: Range<u64>) -> Result<Box<dyn BufRead + Send>> {
-        let prefetched = self.prefetched.lock().remove(path);
-        if let Some(bytes) = prefetched.and_then(|reading| self.runtime.block_on(reading).ok()?) {
-            let mut file = io::Cursor::new(bytes);
-            file.set_position(range.start);
-            return Ok(Box::new(file));
-        }
-        let path = path.parse()?;
-        self.runtime.block_on(async {
-            let mut reader = self.client.open(&path).await?;
-            reader.seek_to(range.start);
-            reader.expect_until(range.end);
-            Ok(Box::new(reader.into_blocking(self.runtime.clone())) as _)
-        })
+        Ok(self.open_with_id(path, range)?.1)
+    }
+
+    fn open_split(&self, split: &Split) -> Result<Box<dyn BufRead + Send>> {
+        let (id, reader) = self.open_with_id(&split.path, split.start..split.end())?;
+        let is_same = split.file.is_none_or(|file| file == id);
+        ensure!(is_same, "{} was replaced while the job was running; submit the job again", split.path);
+        Ok(reader)
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>> {

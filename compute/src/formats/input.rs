@@ -82,7 +82,7 @@ fn split_by_lines(file: &FileInfo, config: &Config, storage: &dyn Storage, split
                 if let Some(previous) = splits[first..].last_mut() {
                     previous.len = start - previous.start;
                 }
-                splits.push(Split { input: 0, path: path.clone(), start, len: file.len - start });
+                splits.push(Split { input: 0, path: path.clone(), file: file.id, start, len: file.len - start });
             }
             seen += 1;
         }
@@ -141,7 +141,7 @@ pub fn open_split(task: &Task, split: &Split) -> Result<Box<dyn BufRead + Send>>
 }
 
 pub(super) fn open_raw(task: &Task, split: &Split) -> Result<Box<dyn BufRead + Send>> {
-    let source = task.storage.open(&split.path, split.start..split.end())?;
+    let source = task.storage.open_split(split)?;
     Ok(Box::new(Metered { source, reporter: task.reporter.clone(), read: 0, len: split.len }))
 }
 

@@ -224,7 +224,7 @@ fn lazy_output_leaves_out_an_empty_part() {
 #[test]
 fn splits_follow_the_number_of_maps_and_the_block_size() {
     let lengths = |len, block_size, maps: &str| {
-        let file = FileInfo { path: "/in".into(), is_dir: false, len, block_size };
+        let file = FileInfo { path: "/in".into(), is_dir: false, len, block_size, id: None };
         let splits = file_splits(&[file], &Config::from_iter([(setting::MAPS, maps)]), |_| Ok(true));
         splits.map(|splits| splits.iter().map(|split| split.len).collect::<Vec<_>>())
     };
@@ -238,6 +238,6 @@ fn splits_follow_the_number_of_maps_and_the_block_size() {
 #[test]
 fn a_file_that_shrank_after_planning_is_an_error() {
     let (task, _dir) = task(MemoryStorage::with_file("/in", b"a\n", 9), 1, &[]);
-    let mut source = open_split(&task, &Split { input: 0, path: "/in".into(), start: 0, len: 4 }).unwrap();
+    let mut source = open_split(&task, &Split { path: "/in".into(), len: 4, ..Split::default() }).unwrap();
     assert!(source.read_to_end(&mut Vec::new()).is_err());
 }

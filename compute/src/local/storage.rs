@@ -30,6 +30,7 @@ fn info(path: &Path) -> Result<FileInfo> {
         is_dir: metadata.is_dir(),
         len: metadata.len(),
         block_size: BLOCK_SIZE,
+        id: None,
     })
 }
 

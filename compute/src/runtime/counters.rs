@@ -20,6 +20,7 @@ pub mod counter {
     pub(crate) const JOB: &str = "Job Counters";
     pub(super) const GROUPS: [&str; 4] = [FRAMEWORK, INPUT, OUTPUT, JOB];
 
+    pub const PIPES_LEFT_OPEN: CounterId = (FRAMEWORK, "Pipes left open by background processes");
     pub const MAP_INPUT_RECORDS: CounterId = (FRAMEWORK, "Map input records");
     pub const MAP_OUTPUT_RECORDS: CounterId = (FRAMEWORK, "Map output records");
     pub const MAP_OUTPUT_BYTES: CounterId = (FRAMEWORK, "Map output bytes");

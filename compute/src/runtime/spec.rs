@@ -54,6 +54,8 @@ pub struct Split {
     /// Which of [`JobSpec::inputs`] it came from.
     pub input: u32,
     pub path: String,
+    /// The [`FileInfo::id`](super::FileInfo::id) that the path had when the job was submitted.
+    pub file: Option<u64>,
     pub start: u64,
     pub len: u64,
 }

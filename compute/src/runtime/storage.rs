@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::Split;
+
 /// A file or directory.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct FileInfo {
@@ -13,6 +15,8 @@ pub struct FileInfo {
     pub is_dir: bool,
     pub len: u64,
     pub block_size: u64,
+    /// Differs once another file has taken the path. Only the cluster has these.
+    pub id: Option<u64>,
 }
 
 /// A file being written. One that is dropped without [`close`](Self::close) is abandoned.
@@ -41,6 +45,11 @@ pub trait Storage: Send + Sync {
     /// Reads from `range.start` to the end of the file. Little is usually read past `range.end`, so reading ahead
     /// should stop there.
     fn open(&self, path: &str, range: Range<u64>) -> Result<Box<dyn BufRead + Send>>;
+
+    /// Like [`open`](Self::open), but fails if the file that the split was cut from has been replaced.
+    fn open_split(&self, split: &Split) -> Result<Box<dyn BufRead + Send>> {
+        self.open(&split.path, split.start..split.end())
+    }
 
     /// Creates a file and its parents. Callers write in large pieces.
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>>;

@@ -115,6 +115,8 @@ pub(in crate::cluster) struct Job {
     pub(super) outputs: Vec<(AttemptId, NodeId)>,
     /// Finished maps whose output is gone. They rerun only if a reducer still needs them.
     pub(super) lost: BTreeSet<u32>,
+    /// Maps that are running again. A reducer that started now would only be sent to the lost output.
+    pub(super) remaking: u32,
     pub(super) last_map_ended: Time,
     pub(super) last_runnable: Time,
     pub(super) doomed: Option<Cause>,
@@ -136,6 +138,7 @@ impl Job {
             next_slot: 0,
             outputs: Vec::new(),
             lost: BTreeSet::new(),
+            remaking: 0,
             last_map_ended: Time::ZERO,
             last_runnable: Time::ZERO,
             doomed: None,

@@ -125,7 +125,7 @@ impl Job {
     fn reducers_may_start(&self) -> bool {
         let maps = self.stage(Phase::Map);
         let ready = f64::from(maps.done) >= self.demand.slow_start * maps.tasks.len() as f64;
-        ready && !self.stage(Phase::Reduce).queue.is_empty()
+        ready && self.remaking == 0 && !self.stage(Phase::Reduce).queue.is_empty()
     }
 
     fn slots_on(&self, node: NodeId, phase: Phase) -> u32 {

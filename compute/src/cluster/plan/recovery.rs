@@ -77,6 +77,7 @@ impl Planner {
             let number = job.task(task).winner.expect("only a winner's output is lost");
             job.task_mut(task).attempts[number as usize].state = AttemptState::Lost;
             job.set_winner(task, None);
+            job.remaking += 1;
             job.count_loss(AttemptId { job: id, task, number });
         }
     }
@@ -113,7 +114,9 @@ impl Job {
         self.last_map_ended = now;
         self.outputs.push((id, node));
         self.nodes.entry(node).or_default().holds.insert(id.task.index);
-        self.task_mut(id.task).digest.replace(digest).is_some_and(|before| before != digest)
+        let before = self.task_mut(id.task).digest.replace(digest);
+        self.remaking -= u32::from(before.is_some());
+        before.is_some_and(|before| before != digest)
     }
 
     fn start_reducing_again(&mut self, rerun: AttemptId, actions: &mut Vec<Action>) {

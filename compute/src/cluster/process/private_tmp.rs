@@ -1,4 +1,4 @@
-//! Gives a worker a `/tmp` of its own, since many programs write there whatever `TMPDIR` says.
+//! Gives a worker a `/tmp` and a `/dev/shm` of its own, since many programs write there whatever `TMPDIR` says.
 //!
 //! The host's cannot simply be made writable: it may hold a node's files, and it is shared with other users. So a
 //! directory of the worker's is mounted over it, and whatever the worker may see in the host's is mounted into that.
@@ -16,6 +16,12 @@ use rustix::process::{getgid, getuid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 const TMP: &str = "/tmp";
+const SHM: &str = "/dev/shm";
+
+/// The directory that becomes `/dev/shm` for the worker whose `/tmp` is `directory`.
+pub fn shared_memory_of(directory: &Path) -> PathBuf {
+    directory.with_extension("shm")
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -25,6 +31,8 @@ enum Mode {
 
 pub struct PrivateTmp {
     directory: PathBuf,
+    /// Not if the worker needs something in the host's.
+    replaces_shm: bool,
     /// By path within `/tmp`, so that parents come first.
     carried: BTreeMap<PathBuf, Mode>,
 }
@@ -36,6 +44,9 @@ impl PrivateTmp {
             return Ok(None);
         }
         fs::create_dir_all(directory)?;
+        fs::create_dir_all(shared_memory_of(directory))?;
+        let replaces_shm =
+            Path::new(SHM).is_dir() && !readable.iter().chain(writable).any(|path| path.starts_with(SHM));
         let mut readable = readable.to_vec();
         if readable.iter().any(|path| path == Path::new(TMP)) {
             readable.extend(fs::read_dir(TMP)?.flatten().map(|entry| entry.path()));
@@ -47,7 +58,7 @@ impl PrivateTmp {
             carried.extend(spellings.filter_map(|path| Some((path.strip_prefix(TMP).ok()?.to_owned(), mode))));
         }
         carried.remove(Path::new(""));
-        Ok(Some(Self { directory: directory.to_owned(), carried }))
+        Ok(Some(Self { directory: directory.to_owned(), replaces_shm, carried }))
     }
 
     /// Moves this process, which must have one thread, into namespaces in which the plan holds.
@@ -59,6 +70,9 @@ impl PrivateTmp {
         fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
         fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
         let host = File::open(TMP)?;
+        if self.replaces_shm {
+            attach(&copy_tree(&host, &shared_memory_of(&self.directory), Mode::Writable)?, Path::new(SHM))?;
+        }
         attach(&copy_tree(&host, &self.directory, Mode::Writable)?, Path::new(TMP))?;
         for (path, &mode) in &self.carried {
             // What has vanished or is closed to this user stays out of sight.

@@ -15,14 +15,14 @@ use landlock::{
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use serde::{Deserialize, Serialize};
 
-use super::private_tmp::PrivateTmp;
+use super::private_tmp::{self, PrivateTmp};
 
 /// The first version that covers signals and abstract sockets. Anything less counts as no confinement.
 const REQUIRED: ABI = ABI::V6;
 /// Also covers named sockets, where the kernel has it.
 const WANTED: ABI = ABI::V9;
 /// The rest of `/dev` is hidden, since a disk's device would show every file on it.
-const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/shm"];
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Sandbox {
@@ -46,6 +46,7 @@ impl Sandbox {
         hidden.push("/dev".into());
         let mut readable = self.readable.clone();
         add_visible(Path::new("/"), &hidden, &mut readable);
+        let own_shm = own_tmp.map(private_tmp::shared_memory_of);
         if let Some(directory) = own_tmp
             && let Some(tmp) = PrivateTmp::plan(directory, &readable, &self.writable)?
         {
@@ -56,7 +57,7 @@ impl Sandbox {
         let ruleset = empty_ruleset()?
             .add_rules(path_beneath_rules(readable, AccessFs::from_read(WANTED)))?
             // Not `WANTED`, which would open the sockets of whatever is mounted in it.
-            .add_rules(path_beneath_rules(own_tmp, AccessFs::from_all(REQUIRED)))?
+            .add_rules(path_beneath_rules(own_tmp.into_iter().chain(own_shm.as_deref()), AccessFs::from_all(REQUIRED)))?
             .add_rules(path_beneath_rules(writable, AccessFs::from_all(WANTED)))?;
         let mut ruleset = Some(ruleset);
         // SAFETY: the parent has one thread, so no lock can be held across the fork.

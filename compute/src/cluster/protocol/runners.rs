@@ -32,6 +32,7 @@ pub struct Ticket {
     pub pass: Pass,
     /// Acts as the submitter until the job ends.
     pub token: Token,
+    pub user: String,
     pub code: Code,
     pub maps: u32,
 }

@@ -22,7 +22,8 @@ use crate::shipping::{Archive, Parcel};
 const MAX_BYTES: u64 = 10 << 30;
 const MAX_ENTRIES: usize = 1000;
 
-type Key = ([u8; 32], Option<Archive>);
+/// With the user, since knowing a file's hash is not leave to read it.
+type Key = (String, [u8; 32], Option<Archive>);
 
 pub struct Cache {
     directory: PathBuf,
@@ -47,11 +48,11 @@ impl Cache {
         Self { directory, entries: Mutex::default() }
     }
 
-    /// Fetches the content as the user of `client`, unless it is here already.
-    pub async fn get(&self, content: &Content, client: &Client) -> Result<Arc<Cached>> {
+    /// Fetches the content as `user`, for whom `client` acts, unless it is here already.
+    pub async fn get(&self, user: &str, content: &Content, client: &Client) -> Result<Arc<Cached>> {
         let entry = {
             let mut entries = self.entries.lock();
-            let (used, entry) = entries.entry((content.hash, content.archive)).or_insert_with(|| {
+            let (used, entry) = entries.entry((user.to_owned(), content.hash, content.archive)).or_insert_with(|| {
                 let path = self.directory.join(format!("{:016x}", fastrand::u64(..)));
                 (Instant::now(), Arc::new(Cached { path, bytes: OnceCell::new() }))
             });
@@ -83,7 +84,7 @@ impl Cache {
         let size = |entry: &Cached| entry.bytes.get().copied().unwrap_or(0);
         while entries.len() > MAX_ENTRIES || entries.values().map(|(_, entry)| size(entry)).sum::<u64>() > MAX_BYTES {
             let unused = entries.iter().filter(|(_, (_, entry))| Arc::strong_count(entry) == 1);
-            let Some(oldest) = unused.min_by_key(|(_, (used, _))| *used).map(|(key, _)| *key) else { return };
+            let Some(oldest) = unused.min_by_key(|(_, (used, _))| *used).map(|(key, _)| key.clone()) else { return };
             let entry = entries.remove(&oldest).expect("it was just found").1;
             tokio::task::spawn_blocking(move || remove(&entry.path));
         }
@@ -96,7 +97,14 @@ fn install(mut file: File, hash: [u8; 32], archive: Option<Archive>, target: &Pa
     let genuine = blake3::Hasher::new().update_reader(&file)?.finalize() == hash;
     ensure!(genuine, "it has changed since the job was submitted; submit the job again");
     file.rewind()?;
-    Parcel { file, archive }.unpack(target).inspect_err(|_| remove(target))?;
+    // A job that ended while this ran for it may have put the same content in place, or be about to.
+    let draft = target.with_extension(format!("{:016x}", fastrand::u64(..)));
+    let placed = Parcel { file, archive }.unpack(&draft).and_then(|()| match std::fs::rename(&draft, target) {
+        Err(_) if target.exists() => Ok(()),
+        renamed => Ok(renamed?),
+    });
+    remove(&draft);
+    placed?;
     let files = walkdir::WalkDir::new(target).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
     Ok(files.map(|metadata| metadata.len()).sum())
 }

@@ -143,15 +143,17 @@ impl HostedJob {
         let settings = JobSettings::read(&code.spec.config)?;
         let mut prepared = Prepared { settings, binary: THIS_BINARY.into(), cached: Vec::new() };
         for (name, content) in &code.files {
-            let cached =
-                cache.get(content, &owner).await.with_context(|| format!("cannot set up the shipped {name}"))?;
+            let cached = cache
+                .get(&self.ticket.user, content, &owner)
+                .await
+                .with_context(|| format!("cannot set up the shipped {name}"))?;
             // Real files side by side, since a script finds the modules beside it by following links.
             let link = if content.archive.is_some() { std::os::unix::fs::symlink } else { fs::hard_link };
             link(cached.path(), files.join(name))?;
             prepared.cached.push(cached);
         }
         if let Some(binary) = &code.binary {
-            let cached = cache.get(binary, &owner).await.context("cannot fetch the job's binary")?;
+            let cached = cache.get(&self.ticket.user, binary, &owner).await.context("cannot fetch the job's binary")?;
             prepared.binary = cached.path().to_owned();
             prepared.cached.push(cached);
         }

@@ -34,7 +34,7 @@ async fn map_output_is_served_only_against_its_jobs_pass_and_never_through_a_lin
     let map: AttemptId = "attempt_1_0001_m_000000_0".parse().unwrap();
     let (pass, linked) = (Pass::issue(map.job), AttemptId { number: 1, ..map });
     let code = Code { spec: Default::default(), files: Default::default(), binary: None };
-    let ticket = Arc::new(Ticket { pass, token: Token::random(), code, maps: 1 });
+    let ticket = Arc::new(Ticket { user: "ann".into(), pass, token: Token::random(), code, maps: 1 });
     let job = HostedJob::new(&runner, ticket, tokio::sync::mpsc::channel(1).0);
     std::fs::create_dir_all(job.scratch()).unwrap();
     std::fs::write(output_path(&job.scratch(), map), "output").unwrap();

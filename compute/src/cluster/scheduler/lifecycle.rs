@@ -138,7 +138,7 @@ async fn run(
     let Checked { submission: Submission { code, splits, .. }, settings, demand } = checked?;
     let token = workspace::open(&term.client, job).await?;
     let owner = settings.apply(&term.client.with_token(token.clone()));
-    let ticket = Ticket { pass: Pass::issue(job.id()), token, code, maps: splits.len() as u32 };
+    let ticket = Ticket { pass: Pass::issue(job.id()), token, user: job.user().name, code, maps: splits.len() as u32 };
     let id = job.id();
     let index = move || Ok((splits.into_iter().map(|(split, _)| split).collect(), plan::Job::new(id, demand)));
     let (splits, plan) = wire::blocking(index).await?;

@@ -107,6 +107,10 @@ pub fn print_summary(outcome: &Outcome) {
         _ => format!("{id} failed: {}", failure.as_deref().unwrap_or("see its logs")),
     };
     writeln!(io::stderr(), "{}", printable(&summary)).ok();
+    if counters.get(runtime::counter::PIPES_LEFT_OPEN) > 0 {
+        let advice = "if one still had output to write, it is missing: have the command `wait` for it";
+        writeln!(io::stderr(), "warning: processes that a command left in the background were killed; {advice}").ok();
+    }
 }
 
 /// Users' text with its control characters spelled out, so that it cannot steer a terminal.

@@ -126,6 +126,7 @@ impl Read for Channel<'_> {
                 read => return read.inspect(|_| self.process.reporter.tick()),
             }
             if !self.becomes(PollFlags::IN)? {
+                self.process.reporter.count(crate::runtime::counter::PIPES_LEFT_OPEN, 1);
                 break;
             }
         }
