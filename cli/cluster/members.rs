@@ -53,7 +53,8 @@ pub async fn revoke(home: &Home, RevokeArgs { name }: RevokeArgs) -> Result<()> 
     let namenodes = home.connect()?;
     let report = namenodes.call(&GetCluster).await?;
     let datanode = report.datanodes.into_iter().find(|datanode| datanode.location.id.to_string() == name);
-    let namenode = report.namenodes.iter().find(|namenode| namenode.id.to_string() == name);
+    let namenode =
+        report.namenodes.iter().find(|namenode| namenode.id.to_string() == name.trim_start_matches("namenode-"));
     let name = match (datanode, namenode) {
         (Some(datanode), _) => datanode.name,
         (None, Some(namenode)) => {

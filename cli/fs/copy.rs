@@ -108,6 +108,12 @@ impl<'a> Copier<'a> {
         while !sources.is_empty() {
             let mut names = HashSet::new();
             let distinct = sources.iter().take_while(|source| names.insert(source.entry.path.name())).count();
+            if let Some(twin) = sources.get(distinct).filter(|_| self.removes_sources && self.overwrite) {
+                return Err(failed!(
+                    "`{}' would replace another source of its name, which moving would lose; rename it",
+                    twin.show()
+                ));
+            }
             self.copy_together(&sources[..distinct], in_flight).await?;
             sources = &sources[distinct..];
         }

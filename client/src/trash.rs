@@ -66,7 +66,8 @@ impl Trash {
 
     /// Deletes `path`, and says where it is kept. What is in the trash already goes for good.
     pub async fn discard(&self, path: &FilePath) -> Result<Option<FilePath>> {
-        if path.starts_with(&self.root) || self.client.trash_lifetime().is_zero() {
+        // The trash itself is not "in the trash": a `*` in a home matches it.
+        if (path.starts_with(&self.root) && *path != self.root) || self.client.trash_lifetime().is_zero() {
             return self.client.delete(path, true).await.map(|()| None);
         }
         if self.root.starts_with(path) {

@@ -111,7 +111,13 @@ fn a_move_removes_only_what_it_stored() {
         $ rm t/link && fs moveFromLocal -f t $D && ls && fs cat $D/t/sub/a $D/t/taken
         other
         1
-        2",
+        2
+        $ mkdir again && echo 4 > again/b && fs moveFromLocal -f other/b again/b $D
+        moveFromLocal: `…again/b' would replace another source of its name, which moving would lose; rename it
+        [exit 1]
+        $ cat other/b again/b
+        3
+        4",
     );
 }
 

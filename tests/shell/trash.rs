@@ -26,6 +26,9 @@ fn every_deletion_of_a_name_is_kept() {
         $ fs rm -r /user
         rm: /user holds the trash; to delete it for good, add -skipTrash
         [exit 1]
+        $ fs rm -r .Trash
+        rm: /user/…/.Trash holds the trash; to delete it for good, add -skipTrash
+        [exit 1]
         $ touch local && fs rm file://$PWD/local
         rm: `file://PWD/local': local files have no trash; add -skipTrash
         [exit 1]",

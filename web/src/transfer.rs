@@ -44,7 +44,11 @@ pub async fn send(mut reader: FileReader, range: Range<u64>, traffic: &Traffic) 
 /// Writes the whole body and closes the file.
 pub async fn receive(body: Body, mut writer: FileWriter, traffic: &Traffic) -> Result<()> {
     let mut chunks = body.into_data_stream();
-    let broken = |cause: String| Error::Invalid(format!("the upload broke off ({cause}); send it again"));
+    let broken = |cause: String| {
+        Error::Invalid(format!(
+            "the upload broke off ({cause}); send it again, or for an append go on from the file's length"
+        ))
+    };
     let copy = async {
         while let Some(chunk) = timeout(STALL, chunks.next()).await.map_err(|error| broken(error.to_string()))? {
             let chunk = chunk.map_err(|error| broken(error.to_string()))?;

@@ -97,6 +97,10 @@ impl Registrar {
         if name == caller.identity.name {
             return Err(Error::Invalid("revoking yourself could leave no admin; ask another admin to do it".into()));
         }
+        let members = self.namenodes.call(&GetCluster).await?.namenodes;
+        if members.iter().any(|member| name == format!("namenode-{}", member.id)) {
+            return Err(Error::Invalid(format!("{name} is still one of the namenodes; remove it first")));
+        }
         let now = Timestamp::now();
         self.put(format!("{REVOCATIONS}{name}"), &now).await?;
         self.namenodes.endpoint().revoke(Revocations([(name.clone(), now)].into()));
