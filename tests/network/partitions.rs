@@ -103,7 +103,8 @@ fn inflict_faults(lan: &Lan, load: &Load) {
         let from_leader = format!("ip saddr {}", lan.address_of(leader));
         lan.hosts.iter().filter(|host| host.name.starts_with("nn")).for_each(|host| host.drop_arriving(&from_leader));
     };
-    let faults: [(&str, &dyn Fn(&Host)); 7] = [
+    type Fault<'a> = &'a dyn Fn(&Host);
+    let faults: [(&str, Fault); 7] = [
         ("the leader is cut off", &isolate),
         ("the leader hears nothing", &|leader| leader.drop_arriving("")),
         ("nobody hears the leader", &|leader| lan.mute(leader)),
