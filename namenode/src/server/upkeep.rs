@@ -75,7 +75,17 @@ impl Server {
 
     async fn checkpoint(self: Arc<Self>) -> Result<()> {
         let (position, image) = self.machine.image();
-        wire::blocking(move || Ok(self.checkpoints.lock().write(position, image)?)).await
+        wire::blocking(move || Ok(self.checkpoints.lock().write(position, image).map(|()| return_freed_memory())?))
+            .await
+    }
+}
+
+/// sled's buffers lie between the namespace's pages, where glibc would keep them for good.
+pub(super) fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 

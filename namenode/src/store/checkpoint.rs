@@ -17,7 +17,8 @@ use crate::namespace::{Image, Loader, Namespace, Part, PartKey};
 use crate::raft::Position;
 
 const MANIFEST: &[u8] = b"manifest";
-/// Pages are read once, at start-up, so a cache would only cost memory.
+/// Pages are read once, at start-up, so a cache would only cost memory. Even so sled keeps a leaf for each of its
+/// 256 shards, which is why it is open only while in use.
 const CACHE_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize, Serialize)]
@@ -39,8 +40,7 @@ fn hash(bytes: &[u8]) -> [u8; 16] {
 
 pub struct Checkpoints {
     dir: PathBuf,
-    db: Option<sled::Db>,
-    /// What sled holds, with the page in memory that it was made from.
+    /// What sled holds, with the page in memory that it was made from. Empty if sled is not to be trusted.
     stored: BTreeMap<PartKey, (Stored, Weak<dyn Part>)>,
     last_serial: u64,
 }
@@ -48,7 +48,7 @@ pub struct Checkpoints {
 impl Checkpoints {
     /// Returns the checkpoint too, if there is one and it is whole.
     pub fn open(dir: PathBuf) -> (Self, Option<(Position, Namespace)>) {
-        let mut checkpoints = Self { dir, db: None, stored: BTreeMap::new(), last_serial: 0 };
+        let mut checkpoints = Self { dir, stored: BTreeMap::new(), last_serial: 0 };
         if !checkpoints.dir.exists() {
             return (checkpoints, None);
         }
@@ -58,13 +58,17 @@ impl Checkpoints {
             Ok(loaded) => (checkpoints, Some(loaded)),
             Err(error) => {
                 tracing::warn!(%error, "the checkpoint does not open; rebuilding from the backup and the log");
-                checkpoints.db = None;
+                checkpoints.stored.clear();
                 (checkpoints, None)
             }
         }
     }
 
     fn connect(&self) -> io::Result<sled::Db> {
+        // sled's threads let go of its lock a moment after it is dropped.
+        if let Ok(file) = fs::File::open(self.dir.join("db")) {
+            file.lock()?;
+        }
         Ok(sled::Config::new().path(&self.dir).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?)
     }
 
@@ -93,14 +97,16 @@ impl Checkpoints {
                 db.remove(key)?;
             }
         }
-        self.db = Some(db);
         Ok((manifest.position, namespace))
     }
 
     /// After a failure, the next call starts over with an empty store.
     pub fn write(&mut self, position: Position, image: Image) -> io::Result<()> {
-        let db = self.db.take().map_or_else(|| self.start_over(), Ok)?;
         let mut replaced = std::mem::take(&mut self.stored);
+        if replaced.is_empty() && self.dir.try_exists()? {
+            fs::remove_dir_all(&self.dir)?;
+        }
+        let (db, mut written) = (self.connect()?, BTreeMap::new());
         let mut obsolete = Vec::new();
         for (key, part) in image {
             let source = Arc::downgrade(&part);
@@ -111,9 +117,9 @@ impl Checkpoints {
                     self.put(&db, part.encode())?
                 }
             };
-            self.stored.insert(key, (stored, source));
+            written.insert(key, (stored, source));
         }
-        let parts = self.stored.iter().map(|(key, (stored, _))| (*key, *stored)).collect();
+        let parts = written.iter().map(|(key, (stored, _))| (*key, *stored)).collect();
         let mut manifest = Vec::new();
         frame::write(&mut manifest, &Manifest { version: FORMAT_VERSION, position, parts })?;
         db.insert(MANIFEST, manifest)?;
@@ -121,7 +127,7 @@ impl Checkpoints {
             db.remove(stored.serial.to_be_bytes())?;
         }
         db.flush()?;
-        self.db = Some(db);
+        self.stored = written;
         Ok(())
     }
 
@@ -130,13 +136,5 @@ impl Checkpoints {
         let stored = Stored { serial: self.last_serial, hash: hash(&bytes) };
         db.insert(stored.serial.to_be_bytes(), bytes)?;
         Ok(stored)
-    }
-
-    fn start_over(&mut self) -> io::Result<sled::Db> {
-        self.stored.clear();
-        if self.dir.try_exists()? {
-            fs::remove_dir_all(&self.dir)?;
-        }
-        self.connect()
     }
 }
