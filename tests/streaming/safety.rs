@@ -61,7 +61,7 @@ fn a_command_has_a_tmp_of_its_own_that_opens_nothing_of_the_hosts() {
     let (beside, home) = (beside.path().display(), desk.cluster.home());
     let script = format!(
         "cat {beside}/file; echo own >{beside}.own; cat {beside}.own; touch {beside}/new
-         for dir in {home} {beside}.link; do cat $dir/datanode-1/node.pem; ls $dir/datanode-1/data; done; true",
+         for dir in {home} {beside}.link; do cat $dir/*/node.pem $dir/*/data/*.toml; ls $dir/*/data/blocks; done; true",
         home = home.display()
     );
     let parts = desk.write("probe.sh", script).stream("-file probe.sh -mapper probe.sh -reducer NONE");

@@ -75,15 +75,17 @@ impl PrivateTmp {
         }
         attach(&copy_tree(&host, &self.directory, Mode::Writable)?, Path::new(TMP))?;
         for (path, &mode) in &self.carried {
-            // What has vanished or is closed to this user stays out of sight.
-            if let Ok(tree) = copy_tree(&host, path, mode) {
-                let place = Path::new(TMP).join(path);
-                make_place(&place, tree.metadata()?.is_dir())?;
-                attach(&tree, &place)?;
-            }
+            // What is closed to this user, or vanishes at any step, stays out of sight.
+            carry(&host, path, mode).ok();
         }
         Ok(())
     }
+}
+
+fn carry(host: &File, path: &Path, mode: Mode) -> io::Result<()> {
+    let (tree, place) = (copy_tree(host, path, mode)?, Path::new(TMP).join(path));
+    make_place(&place, tree.metadata()?.is_dir())?;
+    attach(&tree, &place)
 }
 
 fn make_place(place: &Path, is_dir: bool) -> io::Result<()> {
