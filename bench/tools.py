@@ -20,7 +20,7 @@ SORT: Command = ["env", "LC_ALL=C", CACHE / "tools/bin/sort"]
 
 _PYPI = ["duckdb==2.0.1", "pyspark==4.3.0"]
 _CONDA = ["seaweedfs=4.18", "ripgrep", "coreutils"]
-_EXAMPLES = ["bench-data", "namenode-calls", "namenode-memory"]
+_EXAMPLES = ["bench-data", "namenode-calls", "namenode-size", "word_count", "departures"]
 
 
 @dataclass(frozen=True)

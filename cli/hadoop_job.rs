@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use compute::cluster::printable;
 use compute::hadoop::{self, Submission, Tool};
+use compute::printable;
 use compute::runtime::{Counters, JobState, Programs, Refused};
 
 /// The status for a job whose input is missing or whose output exists.

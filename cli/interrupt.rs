@@ -4,6 +4,7 @@ use std::io;
 use std::task::Poll;
 
 use tokio::signal::unix::{SignalKind, signal};
+use wire::process::is_ignored;
 
 /// Catches the signals from now on, and resolves to the number of the first that arrives.
 pub fn listen() -> io::Result<impl Future<Output = u8>> {
@@ -25,13 +26,4 @@ pub fn die_of(signal: u8) -> ! {
         libc::raise(signal.into());
     }
     std::process::exit(128 + i32::from(signal))
-}
-
-/// `nohup`, and `&` in a script, ask a command to outlive these signals.
-fn is_ignored(number: libc::c_int) -> bool {
-    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills in the old one.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(number, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
-    }
 }

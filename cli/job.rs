@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use client::Client;
-use compute::cluster::{AttemptId, AttemptState, AttemptStatus, JobId, JobStatus, JobSummary, Jobs, printable};
+use compute::cluster::{AttemptId, AttemptState, AttemptStatus, JobId, JobStatus, JobSummary, Jobs};
+use compute::printable;
 use compute::runtime::JobState;
 use serde::Serialize;
 use wire::Timestamp;

@@ -23,7 +23,7 @@ pub fn multi<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
 
 /// For one of this many `processes` that move data. They share half the cores, and leave the rest to disks and tasks.
 pub fn shared_by<T>(processes: usize, future: impl Future<Output = Result<T>>) -> Result<T> {
-    keep_freed_memory();
+    wire::process::keep_freed_memory();
     let threads = cores() / 2 / processes.max(1);
     if threads <= 1 {
         return single(future);
@@ -31,15 +31,6 @@ pub fn shared_by<T>(processes: usize, future: impl Future<Output = Result<T>>) -
     let mut builder = Builder::new_multi_thread();
     builder.worker_threads(threads);
     run(builder, future)
-}
-
-/// Every datagram gets a buffer of its own. By default glibc returns those to the kernel, and faults them in again.
-fn keep_freed_memory() {
-    #[cfg(target_env = "gnu")]
-    for (parameter, bytes) in [(libc::M_TRIM_THRESHOLD, 32 << 20), (libc::M_MMAP_THRESHOLD, 4 << 20)] {
-        // SAFETY: this only changes a limit of the allocator, and runs before the runtime starts any thread.
-        unsafe { libc::mallopt(parameter, bytes) };
-    }
 }
 
 fn run<T>(mut builder: Builder, future: impl Future<Output = Result<T>>) -> Result<T> {

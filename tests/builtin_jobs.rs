@@ -117,3 +117,32 @@ fn ctrl_c_stops_a_local_job_and_removes_its_files() {
     assert!(String::from_utf8(run.wait_with_output().unwrap().stdout).unwrap().contains(r#""state":"killed""#));
     assert_eq!(names(&machine, ""), [""; 0]);
 }
+
+#[test]
+fn small_files_share_a_combiner_and_still_count_as_local_maps() {
+    let (cluster, text) = (Cluster::builder().datanodes(4).start(), text(900));
+    for (number, lines) in text.lines().collect::<Vec<_>>().chunks(3).enumerate() {
+        cluster.write(format!("in/{number}"), lines.join("\n"));
+    }
+    cluster.run(words("fs -D dfs.replication=1 put in /in"));
+    let outcome: serde_json::Value =
+        serde_json::from_str(&cluster.run(words("run wordcount /in /out --json"))).unwrap();
+    assert_eq!(sorted_lines(&cluster.run(words("fs cat /out/part-*"))), counts(text.split_whitespace()));
+    let records = &outcome["counters"]["Map-Reduce Framework"];
+    assert_eq!((&outcome["maps"], &records["Map input records"]), (&300.into(), &900.into()));
+    assert!(outcome["local_maps"].as_u64() > Some(150), "{outcome}");
+    let status = cluster.run(["job", "status", outcome["id"].as_str().unwrap(), "--attempts"]);
+    assert!(status.contains("more files"), "{status}");
+
+    cluster.write("cut.gz", b"\x1f\x8b\x08");
+    cluster.run(words("fs put cut.gz /in/150.gz"));
+    assert!(cluster.fail(words("run wordcount /in /bad")).contains("/in/150.gz"));
+}
+
+#[test]
+fn a_local_job_can_leave_out_its_success_marker() {
+    let machine = Cluster::empty();
+    machine.write("in", "a\n");
+    machine.run(words("run sort in out -fs local -D mapreduce.fileoutputcommitter.marksuccessfuljobs=false"));
+    assert_eq!(names(&machine, "out"), ["part-00000"]);
+}

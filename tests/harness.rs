@@ -198,6 +198,8 @@ impl Cluster {
     /// Any program, set to use this cluster.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
+        // SAFETY: `signal` is safe after a fork. Tests that run in a script's background inherit Ctrl-C as ignored.
+        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) };
         command.env("SENGI_HOME", self.home()).current_dir(self.path("")).stdin(Stdio::null());
         command
     }

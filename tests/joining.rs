@@ -214,3 +214,23 @@ fn a_local_cluster_starts_after_its_certificates_have_expired() {
     cluster.restart();
     round_trip(&cluster, "/revived");
 }
+
+#[test]
+fn revoking_says_so_when_nobody_has_the_name() {
+    let admin = Cluster::builder().datanodes(1).start();
+    let start_of_an_id = &admin.datanode(0).id.unwrap()[..6];
+    for name in ["anne", "datanode-4", start_of_an_id] {
+        assert_one_line(&admin.fail(["cluster", "revoke", name]), "no user or node is known");
+    }
+    assert!(admin.datanode(0).live);
+    admin.run(["cluster", "revoke", "datanode-1"]);
+    wait_until("the datanode to drop out", || !admin.datanode(0).live);
+}
+
+#[test]
+fn a_revocation_covers_whoever_joined_before_it_whatever_the_clocks_say() {
+    let admin = lone_namenode();
+    let ann = join(&invite(&admin, &["user", "ann"]), &[]);
+    let enrolled = Credentials::load(&ann.home().join("user.pem")).unwrap().certificate().unwrap().enrolled;
+    assert_eq!(enrolled, Timestamp(1), "even a clock that says 1970 revokes this");
+}

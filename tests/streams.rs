@@ -171,7 +171,7 @@ fn a_local_reader_verifies_what_it_reads_from_the_disk() {
     rig.wait_until_healthy();
     let block = rig.blocks("/file").remove(0);
     let node = rig.node_at(&block.nodes[0]);
-    let client = rig.client.with_local_datanode(block.nodes[0].id, &node.dir.join("data/local.sock"));
+    let client = rig.client.with_local_datanode(block.nodes[0].id, &datanode::socket_in(&node.dir.join("data")));
     let read_from = |start: usize| {
         let opening =
             async { client.open(&path("/file")).await.unwrap().into_blocking(tokio::runtime::Handle::current()) };

@@ -43,14 +43,14 @@ class Sengi(Shell):
         return self.command("streaming", *arguments)
 
     def webhdfs(self, path: str, operation: str) -> str:
-        return f"{self._web}/webhdfs/v1{path}?op={operation}&delegation={self._token}"
+        return f"{self.web}/webhdfs/v1{path}?op={operation}&delegation={self.token}"
 
     @cached_property
-    def _web(self) -> str:
+    def web(self) -> str:
         return str(self._status()["web"]).rstrip("/")
 
     @cached_property
-    def _token(self) -> str:
+    def token(self) -> str:
         return run(self.command("token")).stdout.strip()
 
     def _status(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ mod nodes;
 mod report;
 mod restore;
 
+pub use nodes::find as find_datanode;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;

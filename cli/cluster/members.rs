@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wire::Home;
-use wire::enrolment::{Invite, Invitee, Revoke};
+use wire::enrolment::{Invite, Invitee, Revoke, is_user_name};
 use wire::namenode::{GetCluster, RemoveNamenode};
 
 #[derive(clap::Args)]
@@ -52,18 +52,23 @@ pub struct RevokeArgs {
 pub async fn revoke(home: &Home, RevokeArgs { name }: RevokeArgs) -> Result<()> {
     let namenodes = home.connect()?;
     let report = namenodes.call(&GetCluster).await?;
-    let datanode = report.datanodes.into_iter().find(|datanode| datanode.location.id.to_string() == name);
     let namenode =
         report.namenodes.iter().find(|namenode| namenode.id.to_string() == name.trim_start_matches("namenode-"));
-    let name = match (datanode, namenode) {
-        (Some(datanode), _) => datanode.name,
-        (None, Some(namenode)) => {
-            namenodes.call(&RemoveNamenode { id: namenode.id }).await?;
-            format!("namenode-{}", namenode.id)
-        }
-        (None, None) => name,
-    };
-    namenodes.call(&Revoke { name: name.clone() }).await?;
+    if let Some(namenode) = namenode {
+        namenodes.call(&RemoveNamenode { id: namenode.id }).await?;
+    }
+    let id = crate::admin::find_datanode(home, &report, &name).ok();
+    let datanode = report.datanodes.iter().find(|node| Some(node.location.id) == id || node.name == name);
+    // A user's name may look like the start of a datanode's id.
+    let datanode = datanode.filter(|node| !is_user_name(&name) || node.location.id.to_string() == name);
+    let node = datanode.map(|node| node.name.clone()).or(namenode.map(|node| format!("namenode-{}", node.id)));
+    let (is_node, name) = (node.is_some(), node.unwrap_or(name));
+    let is_user = namenodes.call(&Revoke { name: name.clone() }).await?;
+    ensure!(
+        is_node || is_user,
+        "{name:?} is revoked, as are all open invitations, but no user or node is known by that name; check the \
+         spelling, and give a node's whole id from `sengi cluster status`"
+    );
     Ok(writeln!(io::stderr(), "Revoked the certificates and tokens of {name}, and all open invitations.")?)
 }
 

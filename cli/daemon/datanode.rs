@@ -26,7 +26,7 @@ pub(super) async fn start(node: &Node) -> Result<Services> {
     );
     let (id, measured) = (datanode.id(), datanode.clone());
     let measure = Box::new(move |metrics: &mut _| http::measure_datanode(measured.stats(), metrics));
-    let client = node.client()?.with_local_datanode(id, datanode.local_socket());
+    let client = node.client()?.on_node(id).with_local_datanode(id, datanode.local_socket());
     http::add(&mut services, node, web::Node::Datanode { id, measure }, client).await?;
 
     let host = Host {

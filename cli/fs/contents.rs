@@ -13,7 +13,8 @@ use super::failure::{Failure, Outcome, failed};
 use super::local_file::{self, NewFile};
 use super::operands::{Item, Side};
 use super::output::Output;
-use super::transfer::{self, Reader, Source, interruptible, with_progress};
+use super::progress::{interruptible, with_progress};
+use super::transfer::{self, Reader, Source};
 use super::{Options, Shell};
 
 /// What `head` and `tail` print.
@@ -160,12 +161,6 @@ pub async fn append_to_file(shell: &Shell, options: &Options) -> Outcome {
         }
         Ok(())
     };
-    match interruptible(with_progress(shell, &sources, feed)).await {
-        Ok(()) => Ok(writer.close().await?),
-        failure => {
-            // Frees the file for the next writer now, not when the lease expires.
-            let _ = tokio::time::timeout(Duration::from_secs(1), writer.abort()).await;
-            failure
-        }
-    }
+    let written = interruptible(with_progress(shell, &sources, feed)).await;
+    writer.finish(written).await
 }

@@ -15,8 +15,9 @@ use wire::{Error, FilePath};
 use super::attributes::set_attributes;
 use super::failure::{Failure, Outcome, failed, usage};
 use super::operands::{Item, Side, Target};
+use super::progress::{interruptible, with_progress};
 use super::rearrange::make_directories;
-use super::transfer::{Source, Writing, interruptible, with_progress};
+use super::transfer::{Source, Writing};
 use super::{Options, Shell, local_file};
 
 const FILES_IN_FLIGHT: usize = 128;

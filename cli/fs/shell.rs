@@ -31,6 +31,7 @@ struct Overrides {
     replication: Option<u8>,
     block_size: Option<u64>,
     trash_minutes: Option<u64>,
+    short_circuit: bool,
 }
 
 impl Overrides {
@@ -42,6 +43,9 @@ impl Overrides {
             replication: properties.get("dfs.replication").map(parse_replication).transpose().map_err(misused)?,
             block_size: properties.get("dfs.blocksize").map(parse_block_size).transpose().map_err(misused)?,
             trash_minutes: properties.parse("fs.trash.interval").map_err(|error| usage!("{error:#}"))?,
+            short_circuit: properties
+                .flag_or("dfs.client.read.shortcircuit", true)
+                .map_err(|error| usage!("{error:#}"))?,
         })
     }
 
@@ -55,7 +59,9 @@ impl Overrides {
         settings.replication = self.replication.unwrap_or(settings.replication);
         settings.block_size = self.block_size.unwrap_or(settings.block_size);
         settings.trash_ms = self.trash_minutes.map_or(settings.trash_ms, |minutes| minutes.saturating_mul(60_000));
-        Ok(client.with_settings(settings))
+        // Whoever may not look into the nodes' directories reads as from any other host.
+        let local = self.short_circuit.then(|| crate::node::with_local_datanodes(&client).ok()).flatten();
+        Ok(local.unwrap_or(client).with_settings(settings))
     }
 }
 

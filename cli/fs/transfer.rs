@@ -1,21 +1,16 @@
 //! Moves the bytes of one file between any two trees. The copy appears whole or not at all.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, SeekFrom};
+use std::io::SeekFrom;
 use std::ops::Range;
-use std::time::Duration;
 
 use client::{Client, CreateOptions, Tree};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::ProgressBar;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::runtime::Handle;
 use wire::namenode::DEFAULT_FILE_MODE;
 use wire::{FilePath, Result};
 
-use super::failure::{Failure, Outcome};
 use super::local_file::{self, NewFile};
-use super::operands::Item;
-use super::{Shell, sizes};
 
 pub type Reader = Box<dyn AsyncBufRead + Send + Unpin>;
 
@@ -61,7 +56,11 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub async fn copy_to(self, tree: &Tree, path: &FilePath, writing: Writing, bar: &ProgressBar) -> Result<()> {
+    pub async fn copy_to(self, tree: &Tree, path: &FilePath, mut writing: Writing, bar: &ProgressBar) -> Result<()> {
+        if writing.overwrite && writing.mode.is_none() {
+            // Replacing a private file must not publish it.
+            writing.mode = tree.try_entry(path).await?.map(|replaced| replaced.status.mode);
+        }
         match tree {
             Tree::Cluster(client) => self.copy_to_cluster(client, path, writing, bar).await,
             Tree::Local => self.copy_to_disk(path, writing, bar).await,
@@ -88,8 +87,8 @@ impl<'a> Source<'a> {
         }
         let reader = self.reader(None).await?;
         let mut writer = client.create(path, &options).await?;
-        pump(reader, &mut writer, bar).await?;
-        writer.close().await
+        let written = pump(reader, &mut writer, bar).await;
+        writer.finish(written).await
     }
 
     async fn copy_to_disk(self, path: &FilePath, writing: Writing, bar: &ProgressBar) -> Result<()> {
@@ -118,55 +117,4 @@ pub async fn pump(mut reader: Reader, writer: &mut (impl AsyncWrite + Unpin), ba
         bar.inc(length as u64);
     }
     Ok(())
-}
-
-/// Drops `work` when a signal arrives, which removes the files that it had not finished.
-pub async fn interruptible(work: impl Future<Output = Outcome>) -> Outcome {
-    let interrupt = crate::interrupt::listen()?;
-    // The signal goes first: Ctrl-C also ends the command that feeds a pipe, and that must not pass for the end of it.
-    tokio::select! {
-        biased;
-        signal = interrupt => Err(Failure::Interrupted(signal)),
-        outcome = work => outcome,
-    }
-}
-
-/// Draws the bar while `work` copies `sources`, if there is a terminal. With no sources, the length is unknown.
-pub async fn with_progress(shell: &Shell, sources: &[Item], work: impl Future<Output = Outcome>) -> Outcome {
-    // Whoever is typing the input needs no bar on top of it.
-    if !io::stderr().is_terminal() || sources.is_empty() && io::stdin().is_terminal() {
-        return work.await;
-    }
-    let draw = async {
-        // A copy that is over at once needs none either.
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        shell.bar.set_style(style("{spinner:.cyan} {binary_bytes} {binary_bytes_per_sec}"));
-        shell.bar.set_draw_target(ProgressDrawTarget::stderr());
-        if let total @ 1.. = total_length(sources).await {
-            shell.bar.set_length(total);
-            shell.bar.set_style(style(
-                "{wide_bar:.cyan/blue} {binary_bytes}/{binary_total_bytes} {binary_bytes_per_sec} {eta}",
-            ));
-        }
-        std::future::pending().await
-    };
-    tokio::select! {
-        outcome = work => outcome,
-        never = draw => never,
-    }
-}
-
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the template is well formed").progress_chars("━╸─")
-}
-
-async fn total_length(sources: &[Item]) -> u64 {
-    let mut total = 0;
-    for source in sources {
-        let (tree, root, runtime) = (source.origin.tree.clone(), source.entry.clone(), Handle::current());
-        // Walking a local tree blocks, and must hold up neither the copy nor Ctrl-C.
-        let summarize = move || runtime.block_on(sizes::summarize(&tree, &root));
-        total += wire::blocking(summarize).await.map_or(0, |summary| summary.length);
-    }
-    total
 }

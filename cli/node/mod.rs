@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use client::Client;
 pub use location::{Location, Relocation, web_url};
 use serde::{Deserialize, Serialize};
 use wire::enrolment::{Admission, Application, Invitee};
@@ -184,6 +185,14 @@ impl fmt::Display for NodeDir {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}-{}", self.kind, self.number)
     }
+}
+
+/// The same client, reading from the disks of the home's own datanodes what they hold.
+pub fn with_local_datanodes(client: &Client) -> Result<Client> {
+    NodeDir::all_of(&Home::locate()?, Kind::Datanode)?.iter().try_fold(client.clone(), |client, node| {
+        let Some(id) = node.record()?.id else { return Ok(client) };
+        Ok(client.with_local_datanode(id.parse()?, &datanode::socket_in(&node.data())))
+    })
 }
 
 /// The two private keys of a node, which never leave its host.

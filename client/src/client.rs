@@ -2,6 +2,7 @@
 //!
 //! Every change carries a request id, so that it takes effect once however often it has to be sent.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ pub struct Client {
     settings: Arc<Settings>,
     fence: Option<Epoch>,
     near: Option<NodeId>,
-    pub(crate) local_socket: Option<Arc<Path>>,
+    pub(crate) local_sockets: Arc<BTreeMap<NodeId, Arc<Path>>>,
     pub(crate) suspects: Arc<Suspects>,
     pub(crate) caller: Arc<Caller>,
 }
@@ -50,7 +51,7 @@ impl Client {
             settings: Arc::default(),
             fence: None,
             near: None,
-            local_socket: None,
+            local_sockets: Arc::default(),
             suspects: Arc::default(),
             caller: Arc::default(),
         }
@@ -75,9 +76,11 @@ impl Client {
         Self { near: Some(node), ..self.clone() }
     }
 
-    /// As [`on_node`](Self::on_node), and reads that node's blocks straight from its disk, by way of its socket.
+    /// Reads the blocks of a datanode on this host straight from its disk, by way of its socket.
     pub fn with_local_datanode(&self, node: NodeId, socket: &Path) -> Self {
-        Self { local_socket: Some(socket.into()), ..self.on_node(node) }
+        let mut client = self.clone();
+        Arc::make_mut(&mut client.local_sockets).insert(node, socket.into());
+        client
     }
 
     pub fn id(&self) -> ClientId {

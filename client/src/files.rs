@@ -29,8 +29,8 @@ impl Client {
         let start = (self.clone(), directory.clone(), Some(String::new()));
         let pages = stream::try_unfold(start, |(client, directory, after)| async move {
             let Some(after) = after else { return Ok::<_, Error>(None) };
-            let Listing { entries, remaining } = client.list_page(&directory, &after).await?;
-            let after = entries.last().filter(|_| remaining > 0).map(|last| last.name.clone());
+            let listing = client.list_page(&directory, &after).await?;
+            let (after, entries) = (listing.next_after(), listing.entries);
             let parent = directory.clone();
             let page = entries.into_iter().map(move |status| Ok(Entry { path: parent.join(&status.name)?, status }));
             Ok(Some((stream::iter(page), (client, directory, after))))

@@ -113,7 +113,7 @@ impl Session {
         let outcome =
             launch(&self.programs, spec, FileSystem::of(&self.options), true).with_context(|| job.to_owned())?;
         for ((group, name), total) in outcome.counters.own() {
-            writeln!(io::stderr(), "{}", crate::cluster::printable(&format!("  {group}: {name}={total}"))).ok();
+            writeln!(io::stderr(), "{}", crate::printable(&format!("  {group}: {name}={total}"))).ok();
         }
         match outcome.state {
             JobState::Succeeded => Ok(outcome),

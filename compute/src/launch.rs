@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::cluster;
 use crate::hadoop::{FILE_SYSTEM, GenericOptions};
 use crate::local::{self, Interrupt, LocalStorage};
 use crate::runtime::{JobSpec, Outcome, Programs, Storage};
-
-/// The exit status of a process that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
+use crate::summary::print_summary;
+use crate::{cluster, interrupts};
 
 /// Where a job's files are, which is also where it runs.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -48,18 +46,13 @@ pub fn launch(programs: &Programs, spec: JobSpec, file_system: FileSystem, ship_
             cluster::run(programs, spec, ship_binary)
         }
     };
-    outcome.inspect(cluster::print_summary)
+    outcome.inspect(print_summary)
 }
 
 fn run_locally(programs: &Programs, spec: JobSpec) -> Result<Outcome> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let (programs, interrupt) = (programs.clone(), Arc::new(Interrupt::default()));
+    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    let (programs, interrupt, mut pressed) = (programs.clone(), Arc::new(Interrupt::default()), interrupts::hold()?);
     let stopper = interrupt.clone();
-    runtime.spawn(async move {
-        tokio::signal::ctrl_c().await?;
-        stopper.stop();
-        // A task that is stuck in the job's own code never notices, so a second Ctrl-C does not wait.
-        tokio::signal::ctrl_c().await.map(|()| std::process::exit(INTERRUPTED))
-    });
+    runtime.spawn(async move { pressed.wait_for(|pressed| *pressed).await.map(|_| stopper.stop()) });
     runtime.block_on(runtime.spawn_blocking(move || local::run(&programs, spec, &interrupt)))?
 }

@@ -16,5 +16,6 @@ mod tests;
 mod write;
 mod writing;
 
+pub use local::socket_in;
 pub use node::{Datanode, Stats};
 pub use settings::Settings;

@@ -5,7 +5,7 @@
 
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +19,11 @@ use crate::node::Node;
 use crate::store::Contents;
 
 const CALLS_AT_ONCE: usize = 64;
+
+/// The socket of the datanode that was opened in `dir`.
+pub fn socket_in(dir: &Path) -> PathBuf {
+    dir.join("local.sock")
+}
 
 pub(crate) async fn serve(node: &Arc<Node>) -> Result<()> {
     let unbound = |error| Error::Io(format!("cannot listen on {}: {error}", node.socket.display()));

@@ -86,7 +86,7 @@ impl Datanode {
         let roots = if settings.directories.is_empty() { vec![dir.to_owned()] } else { settings.directories.clone() };
         let reserved = settings.reserved_mib.saturating_mul(1 << 20);
         let store = blocking(move || Store::open(Arc::new(RealDisk), &roots, reserved)).await?;
-        Ok(Self::with_store(settings, store, std::path::absolute(dir)?.join("local.sock"), namenodes))
+        Ok(Self::with_store(settings, store, local::socket_in(&std::path::absolute(dir)?), namenodes))
     }
 
     pub(crate) fn with_store(settings: Settings, store: Arc<Store>, socket: PathBuf, namenodes: Namenodes) -> Self {

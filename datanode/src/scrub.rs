@@ -103,10 +103,11 @@ async fn scrub(node: &Node, pace: &Pace) -> Result<()> {
 
 pub(crate) async fn verify(node: &Node, block: BlockId, pace: Option<&Pace>) -> Result<()> {
     let Some(entry) = node.store.index().get(block).filter(|entry| entry.block.length > 0) else { return Ok(()) };
+    let reader = Arc::new(with_store(node, move |store| store.open_entry(entry)).await?);
     let mut intact = true;
     for range in packet_ranges(0..entry.block.length, entry.block.length) {
-        let length = range.end - range.start;
-        intact = with_store(node, move |store| store.is_intact(entry, range)).await?;
+        let (length, reader) = (range.end - range.start, reader.clone());
+        intact = blocking(move || Ok((*reader).as_ref().is_ok_and(|it| it.verified_packet(range).is_ok()))).await?;
         if !intact {
             break;
         }

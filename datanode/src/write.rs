@@ -4,6 +4,7 @@
 //! written is committed, so that the writer can resume from any byte that was acknowledged.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::mpsc;
 use wire::data::{Ack, ChainFailure, ChainReceiver, ChainSender, Packet, PacketHeader, Step, WriteBlock};
@@ -38,6 +39,8 @@ struct Link<'a> {
     node: &'a Node,
     request: &'a WriteBlock,
     writing: Writing,
+    /// A writer that closes its file after a sync has nothing more to tell the chain, and just leaves.
+    left_after_sync: AtomicBool,
 }
 
 /// What this node has done of one step.
@@ -57,13 +60,14 @@ impl<'a> Link<'a> {
         let ours = |error| ChainFailure { node: node.store.node(), error };
         let (generation, claim) = admit(node, request).await.map_err(ours)?;
         let evicted = claim.evicted.clone();
-        let link = Self { node, request, writing: begin(node, request, generation, claim).await.map_err(ours)? };
+        let writing = begin(node, request, generation, claim).await.map_err(ours)?;
+        let link = Self { node, request, writing, left_after_sync: AtomicBool::new(false) };
         let outcome = evicted.run_until_cancelled(link.relay(upstream, packets)).await;
         let outcome = outcome.unwrap_or_else(|| Err(ours(superseded(request.block))));
         if outcome.is_err() {
             link.writing.salvage(request.offset);
         }
-        outcome
+        if link.left_after_sync.into_inner() { Ok(()) } else { outcome }
     }
 
     async fn relay(&self, upstream: &mut Sender, packets: &mut Receiver) -> Result<(), ChainFailure> {
@@ -97,9 +101,12 @@ impl<'a> Link<'a> {
         to_disk: mpsc::Sender<Step>,
         mut forward: Option<ChainSender>,
     ) -> Result<()> {
-        let mut offset = self.request.offset;
+        let (mut offset, mut is_synced) = (self.request.offset, false);
         loop {
-            let step = match packets.recv::<Step<PacketHeader>>().await? {
+            let step = packets.recv::<Step<PacketHeader>>().await;
+            self.left_after_sync.store(is_synced && step.is_err(), Ordering::Relaxed);
+            is_synced = matches!(step, Ok(Step::Sync));
+            let step = match step? {
                 Step::Data(header) => {
                     let packet = header.receive(offset, packets).await?;
                     offset = packet.end();

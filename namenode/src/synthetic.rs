@@ -6,22 +6,36 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wire::namenode::{
-    Block, Close, Commit, Create, DEFAULT_BLOCK_SIZE, Placement, Receipt, RequestId, StoredBlock, User,
+    Block, Close, Commit, Create, DEFAULT_BLOCK_SIZE, NodeLocation, Placement, Receipt, RequestId, StoredBlock, User,
 };
 use wire::{Address, CapabilityKey, ClientId, ClusterId, Error, NamenodeId, NodeId, Result, Timestamp};
 
 use crate::namespace::{Command, Namespace, Operation, Outcome, Writing};
 use crate::store::{self, RealDisk};
 
-const FILES_PER_DIRECTORY: u64 = 1_000;
+pub const FILES_PER_DIRECTORY: u64 = 1_000;
+
+/// Where the directory with this number is.
+pub fn directory(number: u64) -> String {
+    format!("/data/day={number:05}")
+}
 
 /// Where the file with this number is.
 pub fn path(number: u64) -> String {
-    format!("/data/day={:05}/part-{number:08}.csv", number / FILES_PER_DIRECTORY)
+    format!("{}/part-{number:08}.csv", directory(number / FILES_PER_DIRECTORY))
 }
 
 /// Formats `dir` with that many files of one block and three replicas, and tells `each` of every block.
-pub fn format(dir: &Path, address: Address, files: u64, mut each: impl FnMut(Block)) -> Result<()> {
+///
+/// The namespace knows the named `datanodes`, as it would if they had stored the blocks.
+pub fn format(
+    dir: &Path,
+    id: NamenodeId,
+    address: Address,
+    files: u64,
+    datanodes: Vec<(String, NodeLocation)>,
+    mut each: impl FnMut(Block),
+) -> Result<()> {
     let now = Timestamp::now();
     let mut namespace = Namespace::new(ClusterId::random(), CapabilityKey::random(), now);
     namespace.apply(now, Command::BeginEpoch)?;
@@ -52,5 +66,8 @@ pub fn format(dir: &Path, address: Address, files: u64, mut each: impl FnMut(Blo
         apply(Close(Commit { write, blocks: vec![StoredBlock { block, receipts }] }).into())?;
         each(block);
     }
-    Ok(store::create(Arc::new(RealDisk), dir, NamenodeId::random(), Some((address, &namespace)))?)
+    for (name, location) in datanodes {
+        namespace.apply(now, Command::NoteNode { name, location })?;
+    }
+    Ok(store::create(Arc::new(RealDisk), dir, id, Some((address, &namespace)))?)
 }

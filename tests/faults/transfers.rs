@@ -47,8 +47,9 @@ fn a_get_survives_the_death_of_all_replicas_but_one() {
     // More than a reader buffers, so that it still needs a datanode when two die.
     let bytes = noise(1, 32 * MIB);
     rig.run(["fs", "put", rig.write("file", &bytes).to_str().unwrap(), "/file"]);
-    for survivor in 0..3 {
-        let mut get = rig.sengi(["fs", "cat", "/file"]).stdout(Stdio::piped()).spawn().unwrap();
+    for (survivor, short_circuit) in [(0, false), (1, false), (2, false), (2, true)] {
+        let setting = format!("-Ddfs.client.read.shortcircuit={short_circuit}");
+        let mut get = rig.sengi(["fs", &setting, "cat", "/file"]).stdout(Stdio::piped()).spawn().unwrap();
         let (mut output, mut found) = (get.stdout.take().unwrap(), vec![0; MIB]);
         output.read_exact(&mut found).unwrap();
         (0..3).filter(|&node| node != survivor).for_each(|node| rig.datanode(node).kill());

@@ -7,7 +7,7 @@ use std::process::Command;
 use compute::runtime::Phase;
 
 use super::{Job, Site};
-use crate::harness::{Cluster, stdout_of};
+use crate::harness::{Cluster, stdout_of, wait_until};
 
 /// Defines `try NAME COMMAND...`, which prints the name if the command works.
 const TRY: &str = r#"try() { name=$1; shift; "$@" > /dev/null 2>&1 && echo "$name"; true; }
@@ -169,4 +169,30 @@ fn shared_memory_is_each_workers_own() {
     let mapper = format!("[ ! -e {} ] && touch {} && cat", host.path().display(), mine.display());
     site.submit(&[], &mapper, "").finish().unwrap();
     assert!(!mine.exists());
+}
+
+#[test]
+fn a_users_task_reads_only_the_installations_in_the_home_of_its_nodes_user() {
+    let site = Site::start(Cluster::builder().datanodes(1));
+    let [diary, library, _] =
+        ["diary", "tool/lib/code", "tool/bin/run"].map(|name| site.cluster.write(format!("operator/{name}"), "x"));
+    site.cluster.datanode(0).kill();
+    let search = format!("{}:{}", site.cluster.path("operator/tool/bin").display(), std::env::var("PATH").unwrap());
+    let mut up = site.cluster.sengi(["cluster", "up"]);
+    stdout_of(up.env("HOME", site.cluster.path("operator")).env("PATH", search).output().unwrap());
+    let mapper = format!("{TRY}\ntry diary cat {diary:?}\ntry library cat {library:?}");
+    Job::start(as_user(site.command("/user/ann/out", &[], &mapper, ""), &site.add_user("ann"))).finish().unwrap();
+    assert_eq!(site.words_in("/user/ann/out"), ["library"]);
+    site.submit(&[], &mapper, "").finish().unwrap();
+    assert_eq!(site.words_in("/out"), ["diary", "library"]);
+}
+
+#[test]
+fn revoking_a_user_kills_their_jobs() {
+    let site = Site::start(Cluster::builder().datanodes(1));
+    let job = Job::start(as_user(site.command("/user/ann/out", &[], "hold", ""), &site.add_user("ann")));
+    site.held(&job, Phase::Map);
+    site.cluster.run(["cluster", "revoke", "ann"]);
+    wait_until("the job to be killed", || site.status(&job.id)["state"] == "killed");
+    site.wait_until_clean();
 }

@@ -166,3 +166,25 @@ fn a_get_that_is_interrupted_or_fails_leaves_no_local_file() {
     assert!(error.contains("/file") && error.contains("sengi fsck") && error.lines().count() == 1, "{error}");
     assert_eq!(files(), 0);
 }
+
+#[test]
+fn replacing_a_private_file_keeps_it_private() {
+    check(
+        "$ echo new > new; echo old > local; chmod 600 local; fs put -p local $D/file
+        $ fs put -f new $D/file; fs stat %a $D/file
+        600
+        $ fs get -f $D/file local; stat -c %a local; cat local
+        600
+        new",
+    );
+}
+
+#[test]
+fn a_file_of_more_blocks_than_one_reply_holds_is_copied_whole() {
+    check(
+        "$ seq 250000 > many; fs -D dfs.blocksize=512 put many $D/many
+        $ fs get $D/many copy; cmp many copy
+        $ fs truncate 700001 $D/many > /dev/null; fs appendToFile many $D/many
+        $ fs get -f $D/many copy; cat <(head -c 700001 many) many | cmp - copy",
+    );
+}

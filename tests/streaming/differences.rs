@@ -64,3 +64,11 @@ fn the_xml_reader_finds_every_mark_whatever_the_input_format() {
     let words = "-inputformat TextInputFormat -inputreader 'StreamXmlRecordReader,begin=<p>,end=</p>' -mapper cat";
     assert_eq!(Desk::new("<<p>a<</p>\n").stream(words), "<p>a<</p>\t\n");
 }
+
+#[test]
+fn partitioner_options_need_no_class() {
+    let desk = Desk::new((0..40).map(|number| format!("same\t{number}\n")).collect::<String>());
+    let keys = "-D stream.num.map.output.key.fields=2 -D mapreduce.partition.keypartitioner.options=-k1,1";
+    let counts = desk.stream(&format!("{keys} -numReduceTasks 2 -mapper cat -reducer 'wc -l'"));
+    assert!(counts.split_whitespace().any(|count| count == "40"), "{counts}");
+}

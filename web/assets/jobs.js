@@ -72,7 +72,7 @@ function annotate(attempts, end, datanodes) {
 
 function thinning({ summary, attempts }) {
   const isThinned = attempts.length < summary.map_progress.done + summary.reduce_progress.done;
-  return isThinned && h("p.quiet", `The job's history keeps ${count(attempts.length)} of its attempts.`);
+  return isThinned && h("p.quiet", `${count(attempts.length)} attempts are shown: small files share one, and a large job lists only some.`);
 }
 
 function heading({ summary, output }) {

@@ -57,12 +57,6 @@ pub async fn receive(body: Body, mut writer: FileWriter, traffic: &Traffic) -> R
         }
         Ok(())
     };
-    match copy.await {
-        Ok(()) => writer.close().await,
-        Err(error) => {
-            // Frees the file before the caller hears of the failure and tries again.
-            writer.abort().await.ok();
-            Err(error)
-        }
-    }
+    let written = copy.await;
+    writer.finish(written).await
 }

@@ -11,6 +11,7 @@ mod ids;
 pub mod namenode;
 mod path;
 pub mod private_file;
+pub mod process;
 mod security;
 mod settings;
 mod task;

@@ -98,7 +98,7 @@ impl Cursor {
         let within = left.start - block.offset..left.end - block.offset;
         let mut failures = Vec::new();
         for node in self.candidates(block) {
-            let socket = self.client.local_socket.clone().filter(|_| self.client.near() == Some(node.id));
+            let socket = self.client.local_sockets.get(&node.id).cloned();
             if let Some(socket) = socket
                 && let Ok(source) = Source::local(socket, block, within.clone()).await
                 && let Ok(bytes) = self.pull(Stream { source, node: node.clone(), left: left.clone() }, block).await
@@ -117,11 +117,14 @@ impl Cursor {
         Err(failures)
     }
 
-    /// In the namenode's order, but with those that have failed last.
+    /// In the namenode's order, but with this host's first and those that have failed last.
     fn candidates(&self, block: &LocatedBlock) -> Vec<NodeLocation> {
         let suspects = self.client.suspects.current();
         let mut nodes = [&block.nodes[..], &block.damaged].concat();
-        nodes.sort_by_key(|node| (suspects.contains(&node.id), self.demoted.iter().position(|id| *id == node.id)));
+        nodes.sort_by_key(|node| {
+            let is_handy = self.client.local_sockets.contains_key(&node.id) && block.nodes.contains(node);
+            (suspects.contains(&node.id), self.demoted.iter().position(|id| *id == node.id), !is_handy)
+        });
         nodes
     }
 
@@ -152,6 +155,14 @@ impl Cursor {
         self.demoted.retain(|id| *id != node.id);
         self.demoted.push(node.id);
         error
+    }
+
+    /// The known blocks, which include the one at `position`, and where they end.
+    pub async fn page_at(&mut self, position: u64) -> Result<(Arc<[LocatedBlock]>, u64)> {
+        if self.block_at(position).is_none() {
+            self.discover(position).await?;
+        }
+        Ok((self.blocks.clone(), self.blocks.last().map_or(position, |last| last.offset + last.block.length)))
     }
 
     fn block_at(&self, position: u64) -> Option<LocatedBlock> {

@@ -24,11 +24,12 @@ impl Client {
         let LocatedFile { status, blocks } = Cursor::locate(self, path, None, 0).await?;
         let unwritable = |error: io::Error| Error::Io(format!("cannot write the local copy of {path}: {error}"));
         let target = Arc::new(BulkFile::new(target.try_clone().map_err(unwritable)?));
-        let (blocks, is_large) = (Arc::from(blocks), status.length > SMALLEST_PART);
+        let mut pages = Cursor::new(self.clone(), path.clone(), status.id, blocks.into());
+        let is_large = status.length > SMALLEST_PART;
         let part_size = status.block_size.max(SMALLEST_PART);
-        let copy_part = async |start: u64| {
-            let mut reader = FileReader::new(self, path, status.clone(), Arc::clone(&blocks));
-            reader.set_range(start..start + part_size);
+        let copy_part = async |blocks, part| {
+            let mut reader = FileReader::new(self, path, status.clone(), blocks);
+            reader.set_range(part);
             while let Some(chunk) = reader.next_chunk().await? {
                 let (target, length) = (target.clone(), chunk.len() as u64);
                 let offset = reader.position() - length;
@@ -39,9 +40,17 @@ impl Client {
                 blocking(write).await?.map_err(unwritable)?;
                 progress(length);
             }
-            Ok(())
+            Ok::<_, Error>(())
         };
-        let starts = stream::iter((0..status.length).step_by(part_size as usize));
-        starts.map(Ok).try_for_each_concurrent(PARTS_AT_ONCE, copy_part).await
+        // One cursor learns all the blocks, since it alone can tell that each page continues the one before.
+        let mut from = 0;
+        while from < status.length {
+            let (blocks, end) = pages.page_at(from).await?;
+            let starts = stream::iter((from..end.min(status.length)).step_by(part_size as usize)).map(Ok);
+            let copy = |start| copy_part(blocks.clone(), start..end.min(start + part_size));
+            starts.try_for_each_concurrent(PARTS_AT_ONCE, copy).await?;
+            from = end;
+        }
+        Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! Spreads a file's packets over its blocks, keeps several blocks in flight, and commits them in order.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
-use wire::data::{Packet, Step};
+use wire::data::{PACKET_SIZE, Packet, Step};
 use wire::namenode::{Opened, Pipeline, StoredBlock};
 use wire::{Error, Result, joined};
 
@@ -13,9 +14,14 @@ use super::lease::Lease;
 use super::pipeline::{Command, send_block};
 use crate::Client;
 
-/// Packets sent but not yet acknowledged, which is nearly all of a writer's memory.
-const WINDOW: usize = 16;
-const BLOCKS_IN_FLIGHT: usize = 4;
+/// Bytes sent but not yet acknowledged, which is nearly all of a writer's memory.
+const WINDOW: usize = 16 << 20;
+/// Each block waits for two fsyncs, so the smaller they are, the more of them have to overlap.
+const BLOCKS_IN_FLIGHT: RangeInclusive<u64> = 4..=64;
+/// Small blocks are committed together, until they have this many bytes or are this many.
+const COMMIT_BYTES: u64 = 1 << 20;
+const COMMIT_BLOCKS: u64 = 256;
+const SMALLEST_SHARE: u64 = 256 << 10;
 
 type Sending = AbortOnDropHandle<Result<StoredBlock>>;
 
@@ -28,6 +34,8 @@ pub(super) struct Blocks {
     open: Option<OpenBlock>,
     /// Full blocks that are not committed yet, oldest first.
     closing: VecDeque<Sending>,
+    /// Those before them, which the datanodes have stored.
+    stored: Vec<StoredBlock>,
 }
 
 struct OpenBlock {
@@ -45,12 +53,14 @@ impl Blocks {
             offered: opened.block,
             open: None,
             closing: VecDeque::new(),
+            stored: Vec::new(),
         }
     }
 
     /// Waits only for room. The packet must not reach past its block.
     pub async fn push(&mut self, packet: Packet) -> Result<()> {
-        let _permit = self.window.clone().acquire_owned().await.ok();
+        let share = self.block_size.clamp(SMALLEST_SHARE, PACKET_SIZE as u64);
+        let _permit = self.window.clone().acquire_many_owned(share as u32).await.ok();
         let fills_block = packet.end() == self.block_size;
         let mut open = self.open.take().unwrap_or_else(|| self.start_block());
         open.has_unsynced_bytes = true;
@@ -61,8 +71,13 @@ impl Blocks {
             true => self.closing.push_back(open.close()),
             false => self.open = Some(open),
         }
-        let stored = self.collect(BLOCKS_IN_FLIGHT - 1).await?;
-        self.lease.commit(stored).await
+        let in_flight = (WINDOW as u64 / self.block_size).clamp(*BLOCKS_IN_FLIGHT.start(), *BLOCKS_IN_FLIGHT.end());
+        self.collect(in_flight as usize - 1).await?;
+        let count = self.stored.len() as u64;
+        if count < COMMIT_BLOCKS && count * self.block_size < COMMIT_BYTES {
+            return Ok(());
+        }
+        self.lease.commit(std::mem::take(&mut self.stored)).await
     }
 
     pub async fn sync(&mut self) -> Result<()> {
@@ -74,16 +89,16 @@ impl Blocks {
             open.has_unsynced_bytes = false;
             (last, self.open) = (Some(stored), Some(open));
         }
-        let mut stored = self.collect(0).await?;
-        stored.extend(last);
-        self.lease.commit(stored).await
+        self.collect(0).await?;
+        self.stored.extend(last);
+        self.lease.commit(std::mem::take(&mut self.stored)).await
     }
 
     pub async fn close(&mut self) -> Result<()> {
         let unsynced = self.open.take().filter(|open| open.has_unsynced_bytes);
         self.closing.extend(unsynced.map(OpenBlock::close));
-        let stored = self.collect(0).await?;
-        self.lease.close(stored).await
+        self.collect(0).await?;
+        self.lease.close(std::mem::take(&mut self.stored)).await
     }
 
     fn start_block(&mut self) -> OpenBlock {
@@ -92,15 +107,14 @@ impl Blocks {
         OpenBlock { commands, sending: AbortOnDropHandle::new(tokio::spawn(sending)), has_unsynced_bytes: false }
     }
 
-    /// The full blocks that have been stored, waiting until no more than `leave` have not.
-    async fn collect(&mut self, leave: usize) -> Result<Vec<StoredBlock>> {
-        let mut stored = Vec::new();
+    /// Takes note of the full blocks that have been stored, waiting until no more than `leave` have not.
+    async fn collect(&mut self, leave: usize) -> Result<()> {
         loop {
             let must_wait = self.closing.len() > leave;
             let Some(sending) = self.closing.pop_front_if(|sending| must_wait || sending.is_finished()) else {
-                return Ok(stored);
+                return Ok(());
             };
-            stored.push(joined(sending).await?);
+            self.stored.push(joined(sending).await?);
         }
     }
 }

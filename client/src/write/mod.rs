@@ -13,6 +13,7 @@ use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -27,6 +28,8 @@ use blocks::Blocks;
 
 /// Up to this length, a file is not worth a whole packet's buffer or a trip to another thread.
 const SMALL_FILE: u64 = 64 << 10;
+/// The namenode may be why the write failed.
+const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct CreateOptions {
@@ -130,7 +133,19 @@ impl FileWriter {
     /// Syncs and ends the write. A hidden file takes its name.
     pub async fn close(mut self) -> Result<()> {
         let outcome = poll_fn(|cx| self.poll_close(cx)).await;
-        self.abort_on_failure(outcome).await
+        if outcome.is_err() {
+            self.release().await;
+        }
+        outcome
+    }
+
+    /// Closes the file if `written` is a success, and otherwise aborts it and returns that failure.
+    pub async fn finish<E: From<Error>>(self, written: Result<(), E>) -> Result<(), E> {
+        if written.is_ok() {
+            return Ok(self.close().await?);
+        }
+        self.release().await;
+        written
     }
 
     /// Does what dropping does, and waits until the namenode knows.
@@ -139,12 +154,9 @@ impl FileWriter {
         self.blocks.lock().await.lease.abandon().await
     }
 
-    /// A program that exits on the error would otherwise leave the file locked until its lease expired.
-    async fn abort_on_failure(self, outcome: Result<()>) -> Result<()> {
-        if outcome.as_ref().is_err_and(|error| !matches!(error, Error::NoNamenode { .. } | Error::LeaseLost)) {
-            self.abort().await.ok();
-        }
-        outcome
+    /// A program that exits on an error would otherwise leave the file locked until its lease expired.
+    async fn release(self) {
+        tokio::time::timeout(RELEASE_PATIENCE, self.abort()).await.ok();
     }
 
     /// How many bytes the next packet can take. Packets end on multiples of their size, which keeps disks aligned.

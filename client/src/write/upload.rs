@@ -26,10 +26,8 @@ impl Client {
         let length = length_of(&source)?;
         let create = Create { first_block: (length > 0).then(|| placement(self)), ..self.creation(path, options) };
         let mut writer = FileWriter::new(self, self.change(create).await?);
-        match writer.copy(source, length, progress).await {
-            Ok(()) => writer.close().await,
-            failure => writer.abort_on_failure(failure).await,
-        }
+        let written = writer.copy(source, length, progress).await;
+        writer.finish(written).await
     }
 }
 

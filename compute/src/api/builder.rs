@@ -70,7 +70,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Mapped<K, V> {
         let group_of = Arc::new(move |key: &[u8]| K::decode(key).ok().map(|key| group(&key)));
         let hashed = group_of.clone();
         let choose = Arc::new(move |key: &[u8], reducers| {
-            hashed(key).and_then(|group| Some(by_hash(group.encoded(&mut Vec::new()).ok()?, reducers))).unwrap_or(0)
+            hashed(key).and_then(|group| Some(by_hash(group.encoded_key(&mut Vec::new()).ok()?, reducers))).unwrap_or(0)
         });
         let same_group = Arc::new(move |first: &[u8], key: &[u8]| first == key || group_of(first) == group_of(key));
         Self { grouping: Some(Grouping { choose, same_group }), ..self }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::RecordWriter;
 use super::sample::Sample;
-use crate::data::{BorrowedKey, Data, encode};
+use crate::data::{BorrowedKey, Data, encode_key};
 use crate::runtime::{Sink, Split, Task};
 use crate::sort::{Aggregator, Segment, Sorter};
 
@@ -40,7 +40,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Emitter<K, V> {
         let (key, value) = (key.borrow(), value.borrow());
         match &mut self.target {
             Target::Write(writer) => writer.write(key, value),
-            target => target.put(key.encoded(&mut self.key)?, value, &mut self.value),
+            target => target.put(key.encoded_key(&mut self.key)?, value, &mut self.value),
         }
     }
 
@@ -51,7 +51,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Emitter<K, V> {
         K: Sized,
     {
         self.key.clear();
-        encode(&key, &mut self.key)?;
+        encode_key(&key, &mut self.key)?;
         self.target.put(&self.key, value.borrow(), &mut self.value)
     }
 
@@ -63,6 +63,11 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Emitter<K, V> {
     /// The file and range that a map is reading. A reducer has none.
     pub fn split(&self) -> Option<&Split> {
         self.split.as_ref()
+    }
+
+    /// Goes on with another map, whose records join those so far.
+    pub(super) fn turn_to(&mut self, task: &Task, split: &Split) {
+        (self.task, self.split) = (task.clone(), Some(split.clone()));
     }
 
     pub(super) fn finish(self) -> Result<Vec<Segment>> {

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::emitter::Target;
 use super::partition::Partitioning;
@@ -33,13 +33,17 @@ impl<I: InputFormat, M: Mapper<I::Key, I::Value, K, V>, K: Data + ?Sized, V: Dat
 
     fn run(&self, task: &Task, split: &Split, out: &mut Emitter<K, V>) -> Result<()> {
         let (mut mapper, mut records) = (self.1.clone(), 0);
+        let counted = task.reporter.counted(counter::MAP_INPUT_RECORDS);
         mapper.setup(task)?;
         self.0.read(task, split, |key, value| {
             records += 1;
             task.reporter.tick();
             mapper.map(key, value, out)
         })?;
-        task.reporter.count_unless_counted(counter::MAP_INPUT_RECORDS, records);
+        // A format that hands over many records at once counts them itself.
+        if task.reporter.counted(counter::MAP_INPUT_RECORDS) == counted {
+            task.reporter.count(counter::MAP_INPUT_RECORDS, records);
+        }
         mapper.finish(out)
     }
 }
@@ -94,9 +98,14 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Mapped<K, V> {
         &**self.stages.get(input as usize).unwrap_or(&self.stages[0])
     }
 
-    fn run(&self, task: &Task, split: &Split, target: Target<K, V>) -> Result<Vec<Segment>> {
-        let mut out = Emitter::new(task, Some(split), target);
-        self.stage(split.input).run(task, split, &mut out)?;
+    fn run(&self, task: &Task, bundle: &[(u32, Split)], target: Target<K, V>) -> Result<Vec<Segment>> {
+        let mut out = Emitter::new(task, None, target);
+        for (index, split) in bundle {
+            let task = Task { index: *index, ..task.clone() };
+            out.turn_to(&task, split);
+            let mapped = self.stage(split.input).run(&task, split, &mut out);
+            if bundle.len() > 1 { mapped.with_context(|| format!("in {split}"))? } else { mapped? }
+        }
         out.finish()
     }
 }
@@ -121,7 +130,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Program for MapOnly<K, V> {
     }
 
     fn map(&self, task: &Task, split: &Split) -> Result<Vec<Segment>> {
-        self.maps.run(task, split, Target::Write(self.output.create(task)?))
+        self.maps.run(task, &[(task.index, split.clone())], Target::Write(self.output.create(task)?))
     }
 
     fn reduce(&self, _: &Task, _: &mut Merge) -> Result<()> {
@@ -132,7 +141,8 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Program for MapOnly<K, V> {
 /// The maps of a job that has reducers.
 pub(super) trait Shuffled: Sampled + Send {
     fn partitioning(&self) -> Result<Partitioning>;
-    fn map(&self, task: &Task, split: &Split) -> Result<Vec<Segment>>;
+    fn combines(&self) -> bool;
+    fn map(&self, task: &Task, bundle: &[(u32, Split)]) -> Result<Vec<Segment>>;
 }
 
 impl<K: Data + ?Sized, V: Data + ?Sized> Shuffled for Mapped<K, V> {
@@ -145,13 +155,17 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Shuffled for Mapped<K, V> {
         })
     }
 
-    fn map(&self, task: &Task, split: &Split) -> Result<Vec<Segment>> {
+    fn combines(&self) -> bool {
+        self.combiner.is_some()
+    }
+
+    fn map(&self, task: &Task, bundle: &[(u32, Split)]) -> Result<Vec<Segment>> {
         let partitioner = self.partitioning()?.partitioner(&task.spec)?;
         let Some(combiner) = &self.combiner else {
-            return self.run(task, split, Target::Sort(Box::new(Sorter::new(task, partitioner)?)));
+            return self.run(task, bundle, Target::Sort(Box::new(Sorter::new(task, partitioner)?)));
         };
         let (aggregator, finish) = combiner.start(task, partitioner)?;
-        let segments = self.run(task, split, Target::Fold(Box::new(aggregator)))?;
+        let segments = self.run(task, bundle, Target::Fold(Box::new(aggregator)))?;
         finish(task).map(|()| segments)
     }
 }
@@ -200,6 +214,9 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Program for MapReduce<K, V> {
         };
         ensure!(spec.reducers > 0, "the job needs at least one reducer");
         crate::runtime::check_reducers(spec.reducers)?;
+        if self.maps.combines() {
+            spec.config.set_default(setting::BUNDLE, true);
+        }
         if matches!(self.maps.partitioning()?, Partitioning::Range) {
             spec.data = postcard::to_stdvec(&sample::cut_points(&*self.maps, &splits, spec, storage)?)?;
         }
@@ -207,7 +224,11 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Program for MapReduce<K, V> {
     }
 
     fn map(&self, task: &Task, split: &Split) -> Result<Vec<Segment>> {
-        self.maps.map(task, split)
+        self.maps.map(task, &[(task.index, split.clone())])
+    }
+
+    fn map_bundle(&self, task: &Task, bundle: &[(u32, Split)]) -> Result<Vec<Segment>> {
+        self.maps.map(task, bundle)
     }
 
     fn reduce(&self, task: &Task, records: &mut Merge) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::local::run_in_parallel;
+use crate::runtime::run_in_parallel;
 use crate::runtime::{JobSpec, Phase, Split, Storage, Task, setting};
 use crate::shipping::lay_out;
 

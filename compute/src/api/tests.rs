@@ -160,3 +160,20 @@ fn jobs_that_could_not_be_right_are_refused() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn a_hashed_collection_can_be_a_value_but_not_part_of_a_key() {
+    type Set = std::collections::HashSet<u8>;
+    let as_key = TestJob::new(|_| {
+        let map = |_: &u64, line: &str, out: &mut Emitter<(u8, Option<Set>), ()>| {
+            out.emit((0, Some(line.bytes().collect())), ())
+        };
+        Ok(Job::map(Lines, map).reduce(Identity).write(TextOutput))
+    });
+    assert!(failure(as_key.input("ab")).contains("use a BTreeMap or BTreeSet"));
+    let as_value = TestJob::new(|_| {
+        let map = |_: &u64, line: &str, out: &mut Emitter<u8, Set>| out.emit(0, line.bytes().collect::<Set>());
+        Ok(Job::map(Lines, map).reduce(Identity).write(TextOutput))
+    });
+    assert_eq!(as_value.input("aa").run().unwrap().lines(), ["0\t97"]);
+}

@@ -52,7 +52,7 @@ pub(super) struct JobSettings {
 
 impl JobSettings {
     pub fn read(config: &Config) -> Result<Self> {
-        let on_unless_set = |name| if config.get(name).is_some() { config.flag(name) } else { Ok(true) };
+        let on_unless_set = |name| config.flag_or(name, true);
         let attempts = |name| -> Result<u32> {
             let count = config.parse(name)?.unwrap_or(4);
             ensure!((1..=MAX_ATTEMPTS).contains(&count), "{name}={count} is not valid: give 1 to {MAX_ATTEMPTS}");

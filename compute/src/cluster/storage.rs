@@ -1,6 +1,6 @@
 //! The cluster's file system as jobs see it: blocking calls over the asynchronous client.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, Write};
 use std::ops::Range;
 
@@ -16,6 +16,7 @@ use wire::{Error, FilePath};
 use crate::runtime::{FileInfo, OutputFile, Split, Storage};
 
 const SMALL_FILE: u64 = 256 << 10;
+const FILES_AHEAD: usize = 48;
 
 /// One thread that does the networking while the caller's threads compute.
 pub(super) fn io_runtime() -> io::Result<Runtime> {
@@ -25,33 +26,52 @@ pub(super) fn io_runtime() -> io::Result<Runtime> {
 /// Yields the file's id and bytes.
 type Prefetch = JoinHandle<Option<(u64, Vec<u8>)>>;
 
+/// The paths of small files that will be wanted soon.
+#[derive(Default)]
+struct ReadAhead {
+    waiting: VecDeque<String>,
+    started: HashMap<String, Prefetch>,
+}
+
 pub(super) struct ClusterStorage {
     client: Client,
     runtime: Handle,
-    /// Small files that are being read ahead, by path.
-    prefetched: Mutex<HashMap<String, Prefetch>>,
+    ahead: Mutex<ReadAhead>,
 }
 
 impl ClusterStorage {
     pub fn new(client: Client, runtime: Handle) -> Self {
-        Self { client, runtime, prefetched: Mutex::default() }
+        Self { client, runtime, ahead: Mutex::default() }
     }
 
-    /// Starts reading these splits' files, in place of any earlier ones. Any that is large or fails is left to `open`.
+    /// Says which splits will be opened next, in place of any earlier word. Small files are then read ahead.
     pub fn prefetch(&self, splits: Vec<Split>) {
+        let small = splits.into_iter().filter(|split| split.start == 0 && split.len <= SMALL_FILE);
+        let mut ahead = self.ahead.lock();
+        *ahead = ReadAhead { waiting: small.map(|split| split.path).collect(), started: HashMap::new() };
+        self.read_on(&mut ahead);
+    }
+
+    /// A file that proves large, or fails, is left to `open`.
+    fn read_on(&self, ReadAhead { waiting, started }: &mut ReadAhead) {
         let read = |client: Client, path: String| async move {
             let mut reader = client.open(&path.parse().ok()?).await.ok().filter(|file| file.length() <= SMALL_FILE)?;
             let mut bytes = Vec::with_capacity(reader.length() as usize);
             reader.read_to_end(&mut bytes).await.ok().map(|_| (reader.status().id, bytes))
         };
-        let paths: BTreeSet<String> =
-            splits.into_iter().filter(|split| split.start == 0).map(|split| split.path).collect();
-        let start = |path: String| (path.clone(), self.runtime.spawn(read(self.client.clone(), path)));
-        *self.prefetched.lock() = paths.into_iter().map(start).collect();
+        // Starting many at once lets them share datagrams and wake-ups.
+        let room = if started.len() <= FILES_AHEAD / 2 { FILES_AHEAD / 2 } else { 0 };
+        for path in waiting.drain(..room.min(waiting.len())) {
+            started.entry(path.clone()).or_insert_with(|| self.runtime.spawn(read(self.client.clone(), path)));
+        }
     }
 
     fn open_with_id(&self, path: &str, range: Range<u64>) -> Result<(u64, Box<dyn BufRead + Send>)> {
-        let prefetched = self.prefetched.lock().remove(path);
+        let prefetched = {
+            let mut ahead = self.ahead.lock();
+            self.read_on(&mut ahead);
+            ahead.started.remove(path)
+        };
         if let Some((id, bytes)) = prefetched.and_then(|reading| self.runtime.block_on(reading).ok()?) {
             let mut file = io::Cursor::new(bytes);
             file.set_position(range.start);

@@ -25,22 +25,35 @@ pub const ESCAPE: u8 = 1;
 /// Appends the encoding of `value`.
 #[inline]
 pub fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<()> {
-    let mut walk = Walk(Encoder { out, reversed_from: None });
+    append::<false, T>(value, out)
+}
+
+/// As [`encode`], but refuses what would give equal keys different bytes.
+#[inline]
+pub fn encode_key<T: Serialize + ?Sized>(key: &T, out: &mut Vec<u8>) -> Result<()> {
+    append::<true, T>(key, out)
+}
+
+#[inline]
+fn append<const IS_KEY: bool, T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<()> {
+    let mut walk = Walk(Encoder::<IS_KEY> { out, reversed_from: None });
     walk.value(value).with_context(|| format!("cannot encode a {}", std::any::type_name::<T>()))
 }
 
-struct Encoder<'a> {
+struct Encoder<'a, const IS_KEY: bool> {
     out: &'a mut Vec<u8>,
     reversed_from: Option<usize>,
 }
 
-impl Encoder<'_> {
+impl<const IS_KEY: bool> Encoder<'_, IS_KEY> {
     fn flip_from(&mut self, start: usize) {
         self.out[start..].iter_mut().for_each(|byte| *byte = !*byte);
     }
 }
 
-impl Leaves for Encoder<'_> {
+impl<const IS_KEY: bool> Leaves for Encoder<'_, IS_KEY> {
+    const IS_KEY: bool = IS_KEY;
+
     #[inline]
     fn bool(&mut self, value: bool) {
         self.out.push(value.into());

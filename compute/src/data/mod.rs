@@ -15,7 +15,8 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use encode::encode;
+use encode::encode;
+pub(crate) use encode::encode_key;
 
 use crate::formats::Writable;
 
@@ -23,7 +24,7 @@ use crate::formats::Writable;
 ///
 /// Keys sort as `#[derive(Ord)]` would sort them, whether or not the type has it: field by field, and enums by variant.
 /// [`Descending`] turns a field's order round. Floats sort as `total_cmp` has them. Keys are the same key when they
-/// serialise alike, so a key must not hold a `HashMap` or a `HashSet`. The encoding does not describe itself, which
+/// serialise alike, so one that holds a `HashMap` or a `HashSet` is refused. The encoding does not describe itself, which
 /// rules out serde's `flatten`, `untagged`, `tag` and `skip_serializing_if`.
 pub trait Data: ToOwned<Owned: Send> + sealed::Codec + 'static {}
 
@@ -76,6 +77,10 @@ pub(crate) mod sealed {
     pub trait Codec: ToOwned {
         /// Its bytes in the shuffle: its own if it has them, or else built in `scratch`.
         fn encoded<'a>(&'a self, scratch: &'a mut Vec<u8>) -> Result<&'a [u8]>;
+        #[inline(always)]
+        fn encoded_key<'a>(&'a self, scratch: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+            self.encoded(scratch)
+        }
         fn decode(bytes: &[u8]) -> Result<Cow<'_, Self>>;
         /// Appends its fields with `separator` between them, and says whether it has any.
         fn write_text(&self, separator: &[u8], out: &mut Vec<u8>) -> Result<bool>;
@@ -133,6 +138,12 @@ pub(crate) mod sealed {
     }
 
     impl<T: Clone + Serialize + DeserializeOwned + 'static> Codec for T {
+        #[inline]
+        fn encoded_key<'a>(&'a self, scratch: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+            scratch.clear();
+            encode_key(self, scratch).map(|()| &scratch[..])
+        }
+
         #[inline]
         fn encoded<'a>(&'a self, scratch: &'a mut Vec<u8>) -> Result<&'a [u8]> {
             scratch.clear();

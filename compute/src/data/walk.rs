@@ -32,6 +32,9 @@ pub const DESCENDING: &str = "sengi::Descending";
 
 /// The leaves of a value.
 pub trait Leaves {
+    /// Whether equal values must give equal leaves.
+    const IS_KEY: bool = false;
+
     fn bool(&mut self, value: bool);
     fn byte(&mut self, value: u8);
     fn unsigned(&mut self, value: u128);
@@ -53,8 +56,14 @@ impl<L: Leaves> Walk<L> {
     #[inline(always)]
     pub fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
         // serde passes through a `Reverse` without a trace, so it would sort the wrong way round.
-        if std::any::type_name::<T>().trim_start_matches('&').starts_with("core::cmp::Reverse<") {
+        let name = std::any::type_name::<T>().trim_start_matches('&');
+        if name.starts_with("core::cmp::Reverse<") {
             return Err(Error::new("serde cannot see std's Reverse; use compute::Descending"));
+        }
+        if L::IS_KEY && name.starts_with("std::collections::hash::") {
+            return Err(Error::new(
+                "equal keys would differ in the order of a hashed collection; use a BTreeMap or BTreeSet",
+            ));
         }
         value.serialize(self)
     }

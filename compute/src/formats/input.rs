@@ -9,9 +9,9 @@ use memchr::memmem::Finder;
 use super::codec::Codec;
 use super::lines::{Delimiter, LineSource, TextBlock, read_lines_starting_in, read_text};
 use super::sequence::SplitReader;
-use super::splits::{check_split_count, file_splits};
+use super::splits::file_splits;
 use super::writable::Writable;
-use crate::runtime::{Config, FileInfo, JobSpec, Reporter, Sink, Split, Storage, Task, counter, setting};
+use crate::runtime::{Config, FileInfo, JobSpec, Reporter, Sink, Split, Storage, Task, check_maps, counter, setting};
 
 const DEFAULT_MAX_RECORD: usize = 32 << 20;
 const DECOMPRESSED_BUFFER: usize = 128 << 10;
@@ -86,7 +86,7 @@ fn split_by_lines(file: &FileInfo, config: &Config, storage: &dyn Storage, split
             }
             seen += 1;
         }
-        check_split_count(splits.len() as u64)
+        check_maps(splits.len() as u64)
     })
 }
 
@@ -156,7 +156,6 @@ impl BufRead for Metered {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.reporter.check_cancelled().map_err(io::Error::other)?;
         let buffer = self.source.fill_buf()?;
-        // Blocks can be appended to but never shrink, so an early end means that the file was changed.
         if buffer.is_empty() && self.read < self.len {
             return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it is shorter than when the job started"));
         }

@@ -2,12 +2,11 @@
 
 use anyhow::{Result, ensure};
 
-use crate::runtime::{Config, FileInfo, JobSpec, Refused, Split, Storage, setting};
+use crate::runtime::{Config, FileInfo, JobSpec, Refused, Split, Storage, check_maps, setting};
 
 /// Unless told otherwise, a job with few blocks is still cut in about this many maps, if they are not tiny.
 const SPREAD_MAPS: u64 = 4;
 const SPREAD_MIN_BYTES: u64 = 16 << 20;
-const MAX_SPLITS: u64 = 1_000_000;
 
 /// The files that a comma-separated list of paths and globs names. Names that start with `_` or `.` are left out.
 pub fn input_files(input: &str, config: &Config, storage: &dyn Storage) -> Result<Vec<FileInfo>> {
@@ -77,7 +76,7 @@ pub fn file_splits(
     let mut splits = Vec::new();
     for file in files {
         let size = if can_split(file)? { goal.min(file.block_size).min(most).max(least) } else { u64::MAX };
-        check_split_count(splits.len() as u64 + file.len / size)?;
+        check_maps(splits.len() as u64 + file.len / size)?;
         let mut start = 0;
         // The last split may be a tenth larger, which spares a map for a sliver.
         while file.len - start > size.saturating_add(size / 10) {
@@ -87,11 +86,6 @@ pub fn file_splits(
         splits.push(Split { input: 0, path: file.path.clone(), file: file.id, start, len: file.len - start });
     }
     Ok(splits)
-}
-
-pub(crate) fn check_split_count(count: u64) -> Result<()> {
-    ensure!(count <= MAX_SPLITS, "the job would have over {MAX_SPLITS} maps; give each map more of the input");
-    Ok(())
 }
 
 impl JobSpec {

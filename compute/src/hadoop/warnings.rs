@@ -1,8 +1,6 @@
 //! Things that Hadoop accepts, and sengi with it, but that are seldom what was meant.
 
 use super::child::words;
-use super::classes::{PARTITIONERS, PartitionerClass};
-use super::keys::PARTITIONER_OPTIONS;
 use super::stages::{COMBINE_COMMAND, MAP_COMMAND, REDUCE_COMMAND};
 use crate::runtime::JobSpec;
 
@@ -12,11 +10,6 @@ pub fn about(spec: &JobSpec) -> Vec<String> {
     let mut warnings: Vec<String> = commands.filter_map(words::shell_advice).collect();
     for (name, _) in config.iter().filter(|(name, value)| name.ends_with("separator") && *value == "\\t") {
         warnings.push(format!("{name} is a backslash and a t; leave it out to get a tab"));
-    }
-    let by_fields = matches!(PARTITIONERS.configured(config), Ok(Some(PartitionerClass::KeyField)));
-    if spec.reducers > 1 && !by_fields && config.get(PARTITIONER_OPTIONS).is_some() {
-        let class = "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner";
-        warnings.push(format!("{PARTITIONER_OPTIONS} does nothing without -partitioner {class}"));
     }
     warnings
 }

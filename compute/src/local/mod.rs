@@ -5,6 +5,5 @@
 mod runner;
 mod storage;
 
-pub(crate) use runner::run_in_parallel;
 pub use runner::{Interrupt, run};
 pub use storage::LocalStorage;

@@ -5,7 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
@@ -14,6 +13,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tempfile::TempDir;
 
 use super::LocalStorage;
+use crate::runtime::run_in_parallel;
 use crate::runtime::{
     self, Cancelled, Counters, JobSpec, JobState, Outcome, Phase, Program, Programs, Reporter, Split, Storage, Task,
 };
@@ -163,8 +163,11 @@ impl<'a> LocalJob<'a> {
 
     fn publish(&self) -> Result<()> {
         let (staging, output) = (self.staging.path(), &self.spec.output);
+        let mark_success = self.spec.config.flag_or(crate::cluster::setting::MARK_SUCCESS, true)?;
         let publish = || {
-            File::create(staging.join("_SUCCESS"))?;
+            if mark_success {
+                File::create(staging.join("_SUCCESS"))?;
+            }
             File::open(staging)?.sync_all()?;
             renameat_with(CWD, staging, CWD, output, RenameFlags::NOREPLACE)?;
             File::open(parent_of(output))?.sync_all()
@@ -175,32 +178,4 @@ impl<'a> LocalJob<'a> {
 
 fn parent_of(path: &str) -> &Path {
     Path::new(path).parent().unwrap_or("/".as_ref())
-}
-
-/// Does `work` for each number below `count`, and returns the results in order. Nothing more starts after an error.
-pub fn run_in_parallel<T: Send>(
-    count: usize,
-    threads: usize,
-    work: impl Fn(usize) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    let work_through = || {
-        for index in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|index| *index < count)
-        {
-            let result = work(index);
-            if result.is_err() {
-                next.store(count, Ordering::Relaxed);
-            }
-            results.lock().push((index, result));
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 1..threads.min(count) {
-            scope.spawn(work_through);
-        }
-        work_through();
-    });
-    let mut results = results.into_inner();
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
 }

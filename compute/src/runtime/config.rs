@@ -41,6 +41,8 @@ pub mod setting {
     pub const COMPRESS_TYPE: &str = "mapreduce.output.fileoutputformat.compress.type";
     /// Whether to leave out part files that would hold no record.
     pub const LAZY_OUTPUT: &str = "mapreduce.output.lazyoutput";
+    /// Whether the maps of small files may share an attempt, and so a combiner.
+    pub const BUNDLE: &str = "sengi.map.bundle";
     /// How much map output is sorted at a time, in MiB.
     pub const SORT_MB: &str = "mapreduce.task.io.sort.mb";
     /// How many sorted runs are merged at a time.
@@ -85,8 +87,13 @@ impl Config {
 
     /// Whether a setting is `true`, in any case. An absent one is not.
     pub fn flag(&self, name: &str) -> Result<bool> {
+        self.flag_or(name, false)
+    }
+
+    /// Like [`flag`](Self::flag), with `default` for an absent setting.
+    pub fn flag_or(&self, name: &str, default: bool) -> Result<bool> {
         match self.get(name).map(str::trim) {
-            None => Ok(false),
+            None => Ok(default),
             Some(text) if text.eq_ignore_ascii_case("false") => Ok(false),
             Some(text) if text.eq_ignore_ascii_case("true") => Ok(true),
             Some(text) => bail!("{name}={text} is not valid: write true or false"),

@@ -8,6 +8,7 @@ mod config;
 mod counters;
 #[cfg(test)]
 pub(crate) mod fixture;
+mod parallel;
 mod program;
 mod records;
 mod spec;
@@ -16,9 +17,12 @@ mod task;
 
 pub use config::{Config, setting};
 pub use counters::{Counter, CounterId, Counters, counter};
+pub(crate) use parallel::run_in_parallel;
 pub(crate) use program::check_reducers;
+pub(crate) use program::{Bundle, check_maps};
 pub use program::{Program, Programs, plan, run_reduce};
 pub use records::{Groups, Records, Sink};
 pub use spec::{JobSpec, JobState, Outcome, Refused, Shipped, Split};
 pub use storage::{FileInfo, OutputFile, Storage};
 pub use task::{Cancelled, Phase, Progress, Reporter, Task};
+pub(crate) use task::{MAX_TEXT, output_path};

@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{JobSpec, Refused, Split, Storage, Task, setting};
 use crate::sort::{Merge, Segment, SegmentSource};
 
-/// The most reducers that a job may have.
+const MAX_MAPS: u64 = 1_000_000;
 const MAX_REDUCERS: u32 = 100_000;
 /// A large job pays for a large sort buffer only once, and its reducers get fewer and longer runs to merge.
 const LARGE_JOB_BYTES: u128 = 4 << 30;
 const LARGE_JOB_SORT_MB: u32 = 80;
+
+/// The maps that one attempt runs, each with its number.
+pub(crate) type Bundle = Vec<(u32, Split)>;
 
 /// A job's code. Typed Rust jobs, Streaming and Pipes each implement it.
 pub trait Program: Send + Sync {
@@ -22,6 +25,12 @@ pub trait Program: Send + Sync {
     /// Maps one split and returns what its [`Sorter`](crate::sort::Sorter) wrote. With no reducers it writes a part
     /// file instead and returns no segments.
     fn map(&self, task: &Task, split: &Split) -> Result<Vec<Segment>>;
+
+    /// Runs several maps into one output. A program is asked to only if its plan turned [`setting::BUNDLE`] on.
+    fn map_bundle(&self, task: &Task, bundle: &[(u32, Split)]) -> Result<Vec<Segment>> {
+        let [(_, split)] = bundle else { bail!("this job's maps cannot share an attempt; unset {}", setting::BUNDLE) };
+        self.map(task, split)
+    }
 
     /// Reduces one partition to a part file.
     fn reduce(&self, task: &Task, records: &mut Merge) -> Result<()>;
@@ -63,10 +72,16 @@ pub fn plan(programs: &Programs, spec: &mut JobSpec, storage: &Arc<dyn Storage>)
     }
     check_reducers(spec.reducers)?;
     let splits = program.plan(spec, storage)?;
+    check_maps(splits.len() as u64)?;
     if splits.iter().map(|split| u128::from(split.len)).sum::<u128>() > LARGE_JOB_BYTES {
         spec.config.set_default(setting::SORT_MB, LARGE_JOB_SORT_MB);
     }
     Ok(splits)
+}
+
+pub(crate) fn check_maps(count: u64) -> Result<()> {
+    ensure!(count <= MAX_MAPS, "the job would have over {MAX_MAPS} maps; give each map more of the input");
+    Ok(())
 }
 
 pub(crate) fn check_reducers(count: u32) -> Result<()> {

@@ -1,7 +1,8 @@
 //! One attempt at a map or a reduce: where it reads and writes, and how it reports.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -14,7 +15,7 @@ use super::{Config, Counter, CounterId, Counters, JobSpec, Storage};
 /// How many counters of its own a task may have.
 const MAX_COUNTERS: usize = 120;
 /// Counter names and the status are cut to this many bytes.
-const MAX_TEXT: usize = 512;
+pub(crate) const MAX_TEXT: usize = 512;
 
 /// The two kinds of task.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
@@ -79,13 +80,18 @@ impl Task {
 
     /// The local file in which a map leaves its segments. A map with no segments does not create it.
     pub fn map_output_path(&self) -> PathBuf {
-        self.scratch_dir.join(format!("{}.out", self.attempt_id()))
+        output_path(&self.scratch_dir, self.attempt_id())
     }
 
     fn id_tail(&self) -> String {
         let phase = if self.phase == Phase::Map { 'm' } else { 'r' };
         format!("{}_{phase}_{:06}", self.job_id.trim_start_matches("job_"), self.index)
     }
+}
+
+/// Where a map's attempt leaves its segments.
+pub(crate) fn output_path(scratch: &Path, attempt: impl Display) -> PathBuf {
+    scratch.join(format!("{attempt}.out"))
 }
 
 /// The cause of an error when a task stopped because it was told to.
@@ -122,9 +128,8 @@ impl Reporter {
         self.tick();
     }
 
-    /// Starts a standard counter at `amount`, unless a part of the task that knows better has kept it.
-    pub(crate) fn count_unless_counted(&self, id: CounterId<'static>, amount: u64) {
-        self.standard.lock().entry(id).or_insert(amount as i64);
+    pub(crate) fn counted(&self, id: CounterId<'static>) -> i64 {
+        self.standard.lock().get(&id).copied().unwrap_or(0)
     }
 
     /// One of the job's own counters. Fails past 120 of them.

@@ -17,6 +17,8 @@ use super::spill_file::{READ_SIZE, SpillReader, SpillWriter};
 use crate::runtime::{Records, Reporter, Task, counter, setting};
 
 const MAX_OPEN: usize = 256;
+/// Opening a remote segment asks for its first bytes, so these round trips overlap.
+const OPENED_AT_ONCE: usize = 32;
 const MAX_MEMORY: u64 = 96 << 20;
 /// A run's number has to fit beside its key prefix.
 const MAX_RUNS: usize = u16::MAX as usize;
@@ -151,10 +153,14 @@ impl Merge {
     fn new(task: &Task, inputs: impl IntoIterator<Item = Input>, total: Option<u64>) -> Result<Self> {
         let mut progress = Progress { reporter: task.reporter.clone(), read: 0, total };
         let (mut runs, mut ranks) = (Vec::new(), Vec::new());
-        for input in inputs {
-            let mut run = Run::open(input)?;
-            ranks.push(run.advance(runs.len(), &mut progress)?);
-            runs.push(run);
+        let mut inputs = inputs.into_iter().peekable();
+        while inputs.peek().is_some() {
+            for input in inputs.by_ref().take(OPENED_AT_ONCE) {
+                runs.push(Run::open(input)?);
+            }
+            for (number, run) in runs.iter_mut().enumerate().skip(ranks.len()) {
+                ranks.push(run.advance(number, &mut progress)?);
+            }
         }
         // With every leaf equally deep, the processor can predict where a climb ends.
         ranks.resize(runs.len().next_power_of_two(), EXHAUSTED);

@@ -20,6 +20,6 @@ pub use aggregator::Aggregator;
 pub(crate) use memory::load_padded;
 pub use merge::{LostSegment, Merge, SegmentSource};
 pub use segment::Segment;
-pub use sorter::{Combiner, Partitioner, Sorter};
+pub use sorter::{Partitioner, Sorter};
 pub use spill_file::SpillReader;
 pub(crate) use tally::Tally;

@@ -8,7 +8,6 @@ use std::io::{self, BufRead, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -82,20 +81,15 @@ impl SpillWriter {
 
 /// Reads a range of a map's output file.
 pub struct SpillReader {
-    file: Arc<File>,
+    file: File,
     unread: Range<u64>,
     buffer: Pages,
     buffered: Range<usize>,
 }
 
 impl SpillReader {
-    /// Opens the file at `path`.
     pub fn open(path: &Path, range: Range<u64>) -> io::Result<Self> {
-        Self::new(Arc::new(File::open(path)?), range)
-    }
-
-    /// Reads from an open file, which other readers may share. A large one is switched to direct I/O.
-    pub fn new(file: Arc<File>, range: Range<u64>) -> io::Result<Self> {
+        let file = File::open(path)?;
         if file.metadata()?.len() >= WRITE_SIZE as u64 {
             bypass_cache(&file);
         }

@@ -79,7 +79,7 @@ proptest! {
     fn a_combiner_may_emit_other_keys_in_any_order(keys in keys()) {
         let (task, _dir) = task(TINY);
         let changed = |key: &[u8]| key.iter().map(|byte| !byte).chain([9]).collect::<Vec<_>>();
-        let combiner: Combiner = Box::new(move |records, sink| {
+        let combiner: super::sorter::Combiner = Box::new(move |records, sink| {
             while records.advance()? {
                 sink.put(&changed(records.record().0), b"")?;
             }

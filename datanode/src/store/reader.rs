@@ -38,7 +38,7 @@ impl Store {
         }
     }
 
-    pub(super) fn open_entry(&self, entry: Entry) -> io::Result<ReplicaReader> {
+    pub fn open_entry(&self, entry: Entry) -> io::Result<ReplicaReader> {
         let volume = self.volume(entry.volume);
         if let Some(slot) = entry.slot {
             let (hashes, bytes) = volume.packs.read(slot, entry.block.length)?.into_contents();
@@ -70,7 +70,7 @@ impl ReplicaReader {
         Ok(Packet::stored(range.start, data, &self.hashes))
     }
 
-    pub(super) fn verified_packet(&self, range: Range<u64>) -> Result<Packet> {
+    pub fn verified_packet(&self, range: Range<u64>) -> Result<Packet> {
         Some(self.packet(range)?).filter(Packet::is_intact).ok_or(Error::Corrupt(self.entry.block.id))
     }
 }

@@ -4,7 +4,6 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::ops::Range;
 
 use wire::BlockId;
 
@@ -58,11 +57,6 @@ impl Store {
             }
         }
         Ok(())
-    }
-
-    /// Whether one of the replica's [`packet_ranges`](wire::data::packet_ranges) can be read and matches its hashes.
-    pub fn is_intact(&self, entry: Entry, range: Range<u64>) -> bool {
-        self.open_entry(entry).is_ok_and(|reader| reader.verified_packet(range).is_ok())
     }
 
     /// Records what verifying found, unless the replica has changed meanwhile. Returns whether that is news.

@@ -99,7 +99,7 @@ impl Leading<'_> {
             self.leader.nodes[*node].recent_blocks += 1;
         }
         let capability = self.capability(block.id, Access::Write { generation: block.generation, keep: block.length });
-        Ok(Pipeline { block, nodes: self.leader.locations(chain), holders, minimum, capability })
+        Ok(Pipeline { block, nodes: self.leader.locations(chain), holders, capability })
     }
 
     pub fn locate(&mut self, user: &User, locate: &Locate) -> Result<LocatedFile> {

@@ -105,6 +105,14 @@ impl Backlog {
     }
 }
 
+pub fn take_first(blocks: &mut RoaringTreemap, most: usize) -> Vec<BlockId> {
+    let taken: Vec<_> = blocks.iter().take(most).map(BlockId).collect();
+    if let Some(last) = taken.last() {
+        blocks.remove_range(..=last.0);
+    }
+    taken
+}
+
 /// A block's good replicas, by what they are worth.
 pub struct Census {
     /// On nodes in service that are not dead.
@@ -173,10 +181,7 @@ impl Leading<'_> {
 
     fn next_suspects(&mut self) -> Vec<BlockId> {
         let backlog = &mut self.leader.backlog;
-        let mut blocks: Vec<_> = backlog.suspects.iter().take(SLICE).map(BlockId).collect();
-        if let Some(last) = blocks.last() {
-            backlog.suspects.remove_range(..=last.0);
-        }
+        let mut blocks: Vec<_> = take_first(&mut backlog.suspects, SLICE);
         if let Some(next) = backlog.sweep {
             let mut unswept = self.namespace.blocks_from(next);
             blocks.extend(unswept.by_ref().take(SLICE));

@@ -119,7 +119,8 @@ impl Leading<'_> {
         }
     }
 
-    fn take_page(&mut self, index: NodeIndex, ReportPage { range, replicas }: ReportPage) {
+    fn take_page(&mut self, index: NodeIndex, page: ReportPage) {
+        let (is_last, ReportPage { range, replicas }) = (page.is_last(), page);
         for block in self.leader.replicas.in_range(index, &range) {
             if replicas.binary_search_by_key(&block, |replica| replica.block.id).is_err() {
                 self.leader.believe(block, index, None);
@@ -127,7 +128,7 @@ impl Leading<'_> {
         }
         replicas.into_iter().for_each(|replica| self.take_replica(index, replica));
         if let Some(session) = &mut self.leader.nodes[index].session {
-            session.reported |= *range.end() == BlockId(u64::MAX);
+            session.reported |= is_last;
         }
     }
 

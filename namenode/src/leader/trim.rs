@@ -8,7 +8,7 @@ use wire::namenode::{Order, Service};
 use wire::{BlockId, Generation};
 
 use super::nodes::NodeIndex;
-use super::repair::Census;
+use super::repair::{Census, take_first};
 use super::{Leader, Leading};
 use crate::namespace::BlockFacts;
 
@@ -99,10 +99,10 @@ impl Leading<'_> {
             return Vec::new();
         }
         let mut orders = Vec::new();
-        for block in take(&mut leader.nodes[index].doomed) {
+        for block in take_first(&mut leader.nodes[index].doomed, DELETES_PER_HEARTBEAT) {
             orders.push(Order::Delete { block, generation: Generation(u64::MAX) });
         }
-        for block in take(&mut leader.nodes[index].unwanted) {
+        for block in take_first(&mut leader.nodes[index].unwanted, DELETES_PER_HEARTBEAT) {
             if let Some(facts) = self.namespace.block_facts(block).filter(|facts| leader.can_lose(facts, index)) {
                 leader.replicas.set(block, index, None);
                 let node = &mut leader.nodes[index];
@@ -122,12 +122,4 @@ impl Leading<'_> {
             node.doomed.extend(unknown.into_iter().filter(|id| self.namespace.committed(BlockId(*id)).is_none()));
         }
     }
-}
-
-fn take(blocks: &mut roaring::RoaringTreemap) -> Vec<BlockId> {
-    let taken: Vec<_> = blocks.iter().take(DELETES_PER_HEARTBEAT).map(BlockId).collect();
-    if let Some(last) = taken.last() {
-        blocks.remove_range(..=last.0);
-    }
-    taken
 }

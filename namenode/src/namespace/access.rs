@@ -1,13 +1,11 @@
 //! Follows paths and checks permissions, by the rules of POSIX.
 
 use wire::namenode::User;
+pub use wire::namenode::access::{READ, SEARCH, WRITE};
 use wire::{Error, FilePath, Result};
 
 use super::{InodeId, Namespace};
 
-pub const READ: u16 = 4;
-pub const WRITE: u16 = 2;
-pub const SEARCH: u16 = 1;
 const STICKY: u16 = 0o1000;
 
 /// How far a path exists.

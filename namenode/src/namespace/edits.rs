@@ -194,7 +194,7 @@ impl Namespace {
                 (block.length, block.sealed) = (left as u32, true);
             }
             left -= u64::from(block.length);
-            self.tree[file].blocks.push(id);
+            self.push_block(file, id);
         }
         self.tree[file].modified = self.head.now;
         Ok(())
@@ -219,7 +219,7 @@ impl Namespace {
         for source in parts {
             for &id in std::mem::take(&mut self.tree[source].blocks).as_slice() {
                 self.block_mut(id).file = file;
-                self.tree[file].blocks.push(id);
+                self.push_block(file, id);
                 self.effects.push(Effect::Review(id));
             }
             self.discard(source);

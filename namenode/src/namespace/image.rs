@@ -73,12 +73,14 @@ impl Loader {
     }
 
     pub fn finish(self) -> Namespace {
-        Namespace {
+        let namespace = Namespace {
             head: self.head,
             tree: Tree::from_inodes(self.inodes),
             blocks: self.blocks,
+            uneven: Default::default(),
             records: Records::from_pages(self.records),
             effects: Vec::new(),
-        }
+        };
+        Namespace { uneven: namespace.find_uneven(), ..namespace }
     }
 }

@@ -7,6 +7,7 @@ mod access;
 mod children;
 mod command;
 mod edits;
+mod extents;
 mod ids;
 mod image;
 mod inode;
@@ -52,6 +53,7 @@ pub struct Namespace {
     head: Head,
     tree: Tree,
     blocks: PagedMap<BlockEntry>,
+    uneven: extents::Uneven,
     records: Records,
     effects: Vec<Effect>,
 }
@@ -84,6 +86,7 @@ impl Namespace {
             head: Head { cluster, key, now, ..Head::default() },
             tree: Tree::default(),
             blocks: PagedMap::default(),
+            uneven: Default::default(),
             records: Records::default(),
             effects: Vec::new(),
         };

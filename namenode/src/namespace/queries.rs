@@ -34,13 +34,12 @@ impl Namespace {
 
     pub fn block_facts(&self, id: BlockId) -> Option<BlockFacts> {
         let (block, file) = (self.committed(id)?, self.block(id).file);
-        let write = self.head.writers.get(&file);
-        let open = write.is_some_and(|write| self.head.writes[write].writable.contains_key(&id));
-        Some(BlockFacts { block, replication: self.tree[file].replication.into(), open })
+        Some(BlockFacts { block, replication: self.tree[file].replication.into(), open: self.is_open(id) })
     }
 
     pub fn is_open(&self, id: BlockId) -> bool {
-        self.block_facts(id).is_some_and(|facts| facts.open)
+        let write = self.blocks.get(id.0).and_then(|block| self.head.writers.get(&block.file));
+        write.is_some_and(|write| self.head.writes[write].writable.contains_key(&id))
     }
 
     pub fn blocks_from(&self, first: BlockId) -> impl Iterator<Item = BlockId> {
@@ -72,10 +71,6 @@ impl Namespace {
 
     pub fn blocks_of(&self, file: InodeId) -> &[BlockId] {
         self.tree[file].blocks.as_slice()
-    }
-
-    pub(super) fn length(&self, file: InodeId) -> u64 {
-        self.blocks_of(file).iter().map(|id| u64::from(self.block(*id).length)).sum()
     }
 
     fn describe(&self, id: InodeId) -> FileStatus {
@@ -121,9 +116,8 @@ impl Namespace {
             None => self.find_file(user, &locate.path, READ)?,
         };
         let end = locate.offset.saturating_add(locate.length.max(1));
-        let blocks = self.blocks_of(file).iter().filter_map(|id| self.committed(*id));
-        let placed = blocks.scan(0, |next, block| Some((std::mem::replace(next, *next + block.length), block)));
-        let in_range = placed
+        let in_range = self
+            .blocks_at(file, locate.offset)
             .skip_while(|(offset, block)| offset + block.length <= locate.offset)
             .take_while(|(offset, _)| *offset < end);
         Ok((self.describe(file), in_range.take(PAGE).collect()))

@@ -7,6 +7,8 @@ use super::{Effect, InodeId, Namespace};
 
 /// About a millisecond's worth.
 const STEPS_PER_REAP: usize = 2_000;
+/// Of inodes and blocks, for when files are large.
+const FREED_PER_REAP: u64 = 4_000;
 
 impl Namespace {
     pub(super) fn delete(&mut self, user: &User, Delete { path, recursive }: &Delete) -> Result<()> {
@@ -29,7 +31,12 @@ impl Namespace {
     }
 
     pub(super) fn reap(&mut self) {
+        let size = |namespace: &Self| namespace.entry_count() + namespace.block_count();
+        let enough = size(self).saturating_sub(FREED_PER_REAP);
         for _ in 0..STEPS_PER_REAP {
+            if size(self) <= enough {
+                return;
+            }
             let Some(&directory) = self.head.graveyard.last() else { return };
             match self.tree.last_child(directory) {
                 Some(child) => self.discard(child),
@@ -45,7 +52,9 @@ impl Namespace {
         if let Some(&write) = self.head.writers.get(&id) {
             self.end_write(write);
         }
-        for &block in self.tree.remove(id).blocks.as_slice() {
+        self.uneven.remove(&id);
+        // From the end, so that the pages of blocks need not close up after each.
+        for &block in self.tree.remove(id).blocks.as_slice().iter().rev() {
             self.free_block(block);
         }
     }

@@ -194,3 +194,13 @@ fn idle_clients_are_forgotten() {
     fixture.0.apply(later, Command::Tidy).unwrap();
     assert_eq!(fixture.0.head.retries, Retries::default());
 }
+
+#[test]
+fn a_restored_namespace_honours_none_of_its_old_tokens() {
+    let (mut fixture, token) = (Fixture::new(), Token::random());
+    let grant =
+        Grant { fingerprint: token.fingerprint(), user: user("ann"), expires: Timestamp(9), label: String::new() };
+    fixture.run("ann", grant).unwrap();
+    assert!(fixture.0.bearer_of(&token, Timestamp(1)).is_ok());
+    assert!(fixture.0.without_tokens().bearer_of(&token, Timestamp(1)).is_err());
+}

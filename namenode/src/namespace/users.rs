@@ -77,6 +77,12 @@ impl Namespace {
         self.remove_tokens(|grant| grant.expires <= now);
     }
 
+    /// For a restored namespace, whose tokens may have been revoked since its backup.
+    pub fn without_tokens(mut self) -> Self {
+        self.head.tokens.clear();
+        self
+    }
+
     fn remove_tokens(&mut self, doomed: impl Fn(&Grant) -> bool) -> u64 {
         let grants = self.head.tokens.values().filter(|grant| doomed(grant));
         let fingerprints: Vec<_> = grants.map(|grant| grant.fingerprint.clone()).collect();

@@ -184,7 +184,7 @@ impl Namespace {
                     self.open_mut(write).writable.remove(&previous);
                     self.effects.push(Effect::Review(previous));
                 }
-                self.tree[file].blocks.push(id);
+                self.push_block(file, id);
             }
             let advanced = self.committed(id) != Some(stored.block);
             let entry = self.block_mut(id);

@@ -46,6 +46,8 @@ struct Server {
     disk_is_full: AtomicBool,
     /// Wakes the leader's loop when a deleted tree waits to be freed.
     reap: Notify,
+    /// Wakes a datanode that waits to give its full report.
+    report_ended: Notify,
     _lock: File,
 }
 
@@ -95,6 +97,7 @@ impl Namenode {
             leadership: watch::Sender::new(None),
             disk_is_full: AtomicBool::new(reserve.spare()? == 0),
             reap: Notify::new(),
+            report_ended: Notify::new(),
             _lock: lock,
         });
         let router = raft::routes(&server.raft, &server.machine)

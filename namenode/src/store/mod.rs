@@ -77,7 +77,7 @@ fn check_version(version: u32) -> io::Result<()> {
 /// Makes the only namenode of a namespace, which is empty or else the one in `backup`.
 pub fn format(dir: &Path, id: NamenodeId, address: Address, backup: Option<&Path>) -> Result<()> {
     let namespace = match backup {
-        Some(backup) => backup::load(backup).map_err(failed(backup))?.1,
+        Some(backup) => backup::load(backup).map_err(failed(backup))?.1.without_tokens(),
         None => Namespace::new(ClusterId::random(), CapabilityKey::random(), Timestamp::now()),
     };
     create(Arc::new(RealDisk), dir, id, Some((address, &namespace))).map_err(failed(dir))

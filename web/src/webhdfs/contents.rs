@@ -11,6 +11,7 @@ use bytes::Bytes;
 use client::{CreateOptions, parse_block_size};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
+use wire::namenode::access::{SEARCH, WRITE};
 use wire::namenode::{DEFAULT_FILE_MODE, Liveness, LocatedFile, NodeLocation, Service};
 use wire::{Error, Result};
 
@@ -18,9 +19,6 @@ use super::Call;
 use super::json::reply;
 use crate::failure::{Failure, Reply};
 use crate::transfer;
-
-const WRITE: u16 = 0o2;
-const SEARCH: u16 = 0o1;
 
 impl Call {
     pub(super) async fn open(&self) -> Reply {
@@ -59,11 +57,15 @@ impl Call {
     }
 
     pub(super) async fn create(&self, body: Body) -> Reply {
+        let overwrite = self.params.flag("overwrite")?.unwrap_or(false);
+        // Replacing a private file must not publish it.
+        let replaced = if overwrite { self.client.try_status(&self.path).await? } else { None };
+        let mode = self.mode()?.or(replaced.map(|old| old.mode)).unwrap_or(DEFAULT_FILE_MODE);
         let options = CreateOptions {
-            overwrite: self.params.flag("overwrite")?.unwrap_or(false),
+            overwrite,
             parents: self.params.flag("createparent")?.unwrap_or(true),
             hidden: true,
-            mode: self.mode()?.unwrap_or(DEFAULT_FILE_MODE),
+            mode,
             replication: self.replication()?,
             block_size: self.params.get("blocksize").map(parse_block_size).transpose()?,
         };

@@ -121,6 +121,6 @@ impl Call {
 fn encode_page(lead: &[u8], page: &Listing) -> (Vec<u8>, Option<String>) {
     let entries: Vec<_> = page.entries.iter().map(Status::child).collect();
     let array = serde_json::to_vec(&entries).expect("a status is plain data");
-    let after = page.entries.last().filter(|_| page.remaining > 0).map(|last| last.name.clone());
+    let after = page.next_after();
     ([lead, &array[1..array.len() - 1], if after.is_some() { b"" } else { b"]}}" }].concat(), after)
 }

@@ -9,6 +9,10 @@ use crate::namenode::{GetCluster, Liveness};
 use crate::{Address, Caller, Error, Namenodes, Role, Router, call};
 
 const PERIOD: Duration = Duration::from_millis(500);
+/// Most nodes find a new leader themselves within this time.
+const SILENCE: Duration = Duration::from_millis(400);
+/// Each takes a handshake, and a thousand of those would stall the namenode.
+const AT_ONCE: usize = 32;
 
 /// Only a hint: the datanode checks the certificate at that address as it would any namenode's.
 #[derive(Deserialize, Serialize)]
@@ -22,9 +26,11 @@ pub async fn call_strays(namenodes: &Namenodes, leader: &Address) {
     let beckon = Beckon { leader: leader.clone() };
     loop {
         let datanodes = namenodes.call(&GetCluster).await.map(|report| report.datanodes).unwrap_or_default();
-        let strays = datanodes.iter().filter(|datanode| datanode.liveness != Liveness::Live);
+        let strays = datanodes.iter().filter(|node| node.liveness != Liveness::Live && node.silent_for >= SILENCE);
+        let mut strays: Vec<_> = strays.map(|stray| &stray.location.address).collect();
+        fastrand::shuffle(&mut strays);
         let peers: Vec<_> =
-            strays.map(|stray| namenodes.endpoint().peer(&stray.location.address, Role::Datanode)).collect();
+            strays.into_iter().take(AT_ONCE).map(|stray| namenodes.endpoint().peer(stray, Role::Datanode)).collect();
         // Most of them are simply down, so failures are expected.
         join_all(peers.iter().map(|peer| peer.call(&beckon))).await;
         tokio::time::sleep(PERIOD).await;

@@ -13,7 +13,9 @@ pub use invitation::Invitation;
 pub use registrar::Registrar;
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Authority, Certificate, Chain, Error, Identity, Result, Revocations, Role, Token, call};
+use crate::{
+    Address, Authority, Certificate, Chain, Error, Identity, Result, Revocations, Role, Timestamp, Token, call,
+};
 
 /// For admins. Replies with an invitation that anyone who has it can use until it expires.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -63,11 +65,12 @@ pub struct Renew {
 call!("enrolment.renew": Renew => Admission, max_frame = 64 << 10);
 
 /// For admins. Ends the certificates and tokens of a user or node, and every invitation issued so far.
+/// Replies whether a user of that name is known to have joined.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Revoke {
     pub name: String,
 }
-call!("enrolment.revoke": Revoke => ());
+call!("enrolment.revoke": Revoke => bool);
 
 /// Any namenode answers this from memory, so it may be a moment out of date.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -114,9 +117,21 @@ pub fn is_user_name(name: &str) -> bool {
 }
 
 impl Application {
-    /// The certificates that make the applicant `invitee`.
+    /// The certificates for a node on the authority's own host.
     pub fn admit(self, invitee: &Invitee, authority: &Authority, lifetime: Duration) -> Result<Admission> {
-        let certificate = Certificate::new(invitee.identity(&self.key)?, self.key, lifetime);
+        // A node's name is new, so any revocation of it comes later.
+        self.admit_as_of(Timestamp(1), invitee, authority, lifetime)
+    }
+
+    fn admit_as_of(
+        self,
+        enrolled: Timestamp,
+        invitee: &Invitee,
+        authority: &Authority,
+        lifetime: Duration,
+    ) -> Result<Admission> {
+        let certificate =
+            Certificate { enrolled, ..Certificate::new(invitee.identity(&self.key)?, self.key, lifetime) };
         let second_chain = match invitee {
             Invitee::Namenode => Some(authority.delegate(&self.second_key)?),
             Invitee::Datanode => Some(authority.certify(&certificate.for_guest(self.second_key))?),

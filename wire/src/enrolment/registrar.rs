@@ -16,6 +16,7 @@ use crate::{Authority, Caller, ClientId, Error, Namenodes, Result, Revocations, 
 
 const INVITATIONS: &str = "invitation/";
 const REVOCATIONS: &str = "revoked/";
+const USERS: &str = "user/";
 /// Several times as long as namenodes take to learn of a revocation.
 const SPREAD: Duration = Duration::from_secs(2);
 const RECORD_VERSION: u8 = 1;
@@ -24,6 +25,7 @@ const LONGEST_INVITATION: Duration = Duration::from_hours(7 * 24);
 #[derive(Deserialize, Serialize)]
 struct Issued {
     invitee: Invitee,
+    /// Just after the latest revocation, so that no clock decides whether a revocation covers it.
     at: Timestamp,
     expires: Timestamp,
 }
@@ -67,11 +69,13 @@ impl Registrar {
         if valid_for > LONGEST_INVITATION {
             return Err(Error::Invalid("an invitation can last 7 days at most; ask for a shorter one".into()));
         }
-        let (secret, at) = (Token::random(), Timestamp::now());
-        for (name, _) in self.records::<Issued>(INVITATIONS).await?.iter().filter(|(_, old)| old.expires <= at) {
+        let (secret, now, at) = (Token::random(), Timestamp::now(), self.revocations().await?.next());
+        // The cluster's first admin never joined.
+        self.put(format!("{USERS}{}", caller.identity.name), &()).await?;
+        for (name, _) in self.records::<Issued>(INVITATIONS).await?.iter().filter(|(_, old)| old.expires <= now) {
             self.change(PutRecord { key: format!("{INVITATIONS}{name}"), value: None }).await?;
         }
-        self.put(key_of(&secret), &Issued { invitee: invitee.clone(), at, expires: at + valid_for }).await?;
+        self.put(key_of(&secret), &Issued { invitee: invitee.clone(), at, expires: now + valid_for }).await?;
         let fingerprint = self.authority.credentials().fingerprint();
         Ok(Invitation { invitee, namenodes: self.roster().await?.namenodes, fingerprint, secret })
     }
@@ -83,16 +87,17 @@ impl Registrar {
         let issued = record.map(|record| decode::<Issued>(&record)).transpose()?;
         let issued = issued.filter(|issued| Timestamp::now() < issued.expires);
         let issued = issued.ok_or_else(|| refused("is unknown or has expired"))?;
-        // Certifying comes first, so that a revocation which the check misses is later than the enrolment.
-        let admission = application.admit(&issued.invitee, &self.authority, self.certificate_lifetime)?;
         // Whoever was revoked may have seen the invitation, and could otherwise come back under another name.
-        if self.revocations().await?.0.values().any(|&revoked| issued.at <= revoked) {
+        if issued.at < self.revocations().await?.next() {
             return Err(refused("was issued before a revocation"));
         }
-        Ok(admission)
+        if let Invitee::Admin(name) | Invitee::User(name) = &issued.invitee {
+            self.put(format!("{USERS}{name}"), &()).await?;
+        }
+        application.admit_as_of(issued.at, &issued.invitee, &self.authority, self.certificate_lifetime)
     }
 
-    async fn revoke(self, caller: Caller, Revoke { name }: Revoke) -> Result<()> {
+    async fn revoke(self, caller: Caller, Revoke { name }: Revoke) -> Result<bool> {
         require_admin(&caller, "revoke certificates")?;
         if name == caller.identity.name {
             return Err(Error::Invalid("revoking yourself could leave no admin; ask another admin to do it".into()));
@@ -101,18 +106,21 @@ impl Registrar {
         if members.iter().any(|member| name == format!("namenode-{}", member.id)) {
             return Err(Error::Invalid(format!("{name} is still one of the namenodes; remove it first")));
         }
-        let now = Timestamp::now();
+        let now = Timestamp::now().max(self.revocations().await?.next());
         self.put(format!("{REVOCATIONS}{name}"), &now).await?;
         self.namenodes.endpoint().revoke(Revocations([(name.clone(), now)].into()));
         self.change(RevokeTokens::User(name.clone())).await?;
         // Until the leader has heard, the certificate can still make tokens, which must not outlive it.
         tokio::time::sleep(SPREAD).await;
-        self.change(RevokeTokens::User(name)).await?;
-        Ok(())
+        self.change(RevokeTokens::User(name.clone())).await?;
+        Ok(self.namenodes.call(&GetRecord { key: format!("{USERS}{name}") }).await?.is_some())
     }
 
+    /// This host remembers revocations that a restored namespace has lost.
     async fn revocations(&self) -> Result<Revocations> {
-        Ok(Revocations(self.records(REVOCATIONS).await?.into_iter().collect()))
+        let mut revocations = self.namenodes.endpoint().revocations();
+        revocations.merge(Revocations(self.records(REVOCATIONS).await?.into_iter().collect()));
+        Ok(revocations)
     }
 
     /// Every record under `prefix`, by the rest of its key.

@@ -56,6 +56,13 @@ pub struct Listing {
     pub remaining: u64,
 }
 
+impl Listing {
+    /// The name after which the next page starts, if there is one.
+    pub fn next_after(&self) -> Option<String> {
+        self.entries.last().filter(|_| self.remaining > 0).map(|last| last.name.clone())
+    }
+}
+
 /// Totals for a file or tree, counted a slice at a time and so not at one instant.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Summarize {
@@ -71,7 +78,14 @@ pub struct Summary {
     pub replicated_length: u64,
 }
 
-/// Fails as `PermissionDenied` unless the caller has these `rwx` bits (4, 2, 1) on the path.
+/// The `rwx` bits of a mode.
+pub mod access {
+    pub const READ: u16 = 4;
+    pub const WRITE: u16 = 2;
+    pub const SEARCH: u16 = 1;
+}
+
+/// Fails as `PermissionDenied` unless the caller has these [`access`] bits on the path.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct CheckAccess {
     pub path: FilePath,

@@ -84,6 +84,12 @@ pub struct ReportPage {
     pub replicas: Vec<Replica>,
 }
 
+impl ReportPage {
+    pub fn is_last(&self) -> bool {
+        *self.range.end() == BlockId(u64::MAX)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Deserialize, Serialize)]
 pub struct Replica {
     pub block: Block,

@@ -61,8 +61,6 @@ pub struct Pipeline {
     /// First the `holders` nodes that have the block's earlier bytes, then any that must copy those from them.
     pub nodes: Vec<NodeLocation>,
     pub holders: usize,
-    /// The fewest receipts with which a commit is accepted.
-    pub minimum: u8,
     pub capability: Capability,
 }
 

@@ -43,12 +43,12 @@ impl Authority {
         Credentials::new(key, chain)
     }
 
-    pub fn certify(&self, certificate: &Certificate) -> Result<Chain> {
+    pub(crate) fn certify(&self, certificate: &Certificate) -> Result<Chain> {
         self.sign(&certificate.public_key, certificate.params()?)
     }
 
     /// Certifies a key as a further authority.
-    pub fn delegate(&self, public_key: &[u8]) -> Result<Chain> {
+    pub(crate) fn delegate(&self, public_key: &[u8]) -> Result<Chain> {
         if self.0.chain().0.len() >= MAX_DEPTH {
             return Err(Error::Invalid(format!(
                 "this namenode is {MAX_DEPTH} generations from the first and can admit no more; join through an older one"

@@ -31,7 +31,7 @@ pub struct Certificate {
     pub public_key: Vec<u8>,
     /// The host names and IP addresses at which a node serves HTTPS.
     pub hosts: Vec<String>,
-    /// When the holder joined. A renewal keeps this, so a revocation covers every renewal too.
+    /// A revocation from this moment on covers the holder. A renewal keeps it.
     pub enrolled: Timestamp,
     pub issued: Timestamp,
     pub expires: Timestamp,
@@ -44,12 +44,12 @@ impl Certificate {
         Self { identity, public_key, hosts: Vec::new(), enrolled: now, issued: now, expires: now + lifetime }
     }
 
-    pub fn renewed(self, hosts: Vec<String>, lifetime: Duration) -> Self {
+    pub(crate) fn renewed(self, hosts: Vec<String>, lifetime: Duration) -> Self {
         Self { hosts, enrolled: self.enrolled, ..Self::new(self.identity, self.public_key, lifetime) }
     }
 
     /// The certificate that goes with a datanode's, for its tasks to connect with.
-    pub fn for_guest(&self, public_key: Vec<u8>) -> Self {
+    pub(crate) fn for_guest(&self, public_key: Vec<u8>) -> Self {
         let identity = Identity { name: self.identity.name.clone(), role: Role::Guest };
         Self { identity, public_key, hosts: Vec::new(), ..*self }
     }

@@ -27,7 +27,7 @@ impl PrivateKey {
         Ok(self.pair()?.subject_public_key_info())
     }
 
-    pub fn der(&self) -> PrivateKeyDer<'static> {
+    pub(crate) fn der(&self) -> PrivateKeyDer<'static> {
         PrivatePkcs8KeyDer::from(self.0.clone()).into()
     }
 
@@ -46,7 +46,7 @@ impl PrivateKey {
 pub struct Chain(pub(super) Vec<Vec<u8>>);
 
 impl Chain {
-    pub fn der(&self) -> Vec<CertificateDer<'static>> {
+    pub(crate) fn der(&self) -> Vec<CertificateDer<'static>> {
         self.0.iter().cloned().map(CertificateDer::from).collect()
     }
 }
@@ -66,14 +66,14 @@ impl Credentials {
         Ok(Self { key, chain })
     }
 
-    pub fn from_pem(pem: &str) -> Result<Self> {
+    pub(crate) fn from_pem(pem: &str) -> Result<Self> {
         let key = PrivatePkcs8KeyDer::from_pem_slice(pem.as_bytes()).map_err(unusable)?;
         let chain = CertificateDer::pem_slice_iter(pem.as_bytes()).map(|der| der.map(|der| der.to_vec()));
         let chain = chain.collect::<Result<_, _>>().map_err(unusable)?;
         Self::new(PrivateKey(key.secret_pkcs8_der().to_vec()), Chain(chain))
     }
 
-    pub fn to_pem(&self) -> String {
+    pub(crate) fn to_pem(&self) -> String {
         let certificates = self.chain.0.iter().map(|der| pem_section("CERTIFICATE", der));
         pem_section("PRIVATE KEY", &self.key.0) + &certificates.collect::<String>()
     }

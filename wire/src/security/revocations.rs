@@ -18,6 +18,11 @@ impl Revocations {
         }
     }
 
+    /// The first moment after all of them.
+    pub(crate) fn next(&self) -> Timestamp {
+        Timestamp(self.0.values().map(|when| when.0).max().unwrap_or(0) + 1)
+    }
+
     /// Fails unless the holder has joined since its name was last revoked.
     pub(crate) fn check(&self, certificate: &Certificate) -> Result<()> {
         let name = &certificate.identity.name;

@@ -76,6 +76,10 @@ impl Endpoint {
         self.0.trust.revoked.write().merge(revocations);
     }
 
+    pub fn revoked_at(&self, name: &str) -> Option<crate::Timestamp> {
+        self.0.trust.revoked.read().0.get(name).copied()
+    }
+
     pub fn revocations(&self) -> Revocations {
         self.0.trust.revoked.read().clone()
     }

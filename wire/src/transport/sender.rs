@@ -47,16 +47,6 @@ impl Sender {
         self.terms.timeout = timeout;
     }
 
-    /// Resolves once the other end has stopped reading, or its connection is lost.
-    pub fn closed(&self) -> impl Future<Output = ()> + Send + use<> {
-        let stopped = self.stream.as_ref().map(quinn::SendStream::stopped);
-        async {
-            if let Some(stopped) = stopped {
-                stopped.await.ok();
-            }
-        }
-    }
-
     /// Ends the stream with an error for the other end's receiver to return.
     pub(super) async fn fail(mut self, error: &Error) {
         // If this cannot be sent either, the other end still fails, on the end of the stream.

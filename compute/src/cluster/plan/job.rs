@@ -33,7 +33,8 @@ pub(in crate::cluster) struct Demand {
 
 #[derive(Clone, Debug)]
 pub(in crate::cluster) struct MapDemand {
-    pub bytes: u64,
+    /// Whether it is worth sending together with others.
+    pub is_small: bool,
     /// The nodes that hold the input, each with its rack.
     pub hosts: Vec<(NodeId, Arc<str>)>,
 }

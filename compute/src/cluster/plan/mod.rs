@@ -84,7 +84,7 @@ pub(super) enum Shortage {
     #[error("no datanode is running tasks; start one, or see `sengi cluster status`")]
     NoNodes,
     #[error(
-        "no datanode can confine tasks ({0}), so only an admin may run jobs; use Linux 6.12 or later with Landlock"
+        "no datanode can confine tasks ({0}), so only an admin may run jobs; confining takes Linux 6.12 or later with Landlock"
     )]
     Unconfined(String),
     #[error(
@@ -145,9 +145,13 @@ impl Planner {
         self.jobs.get(&id)
     }
 
-    /// Frees the record of a job that has been withdrawn.
-    pub fn forget(&mut self, id: JobId) {
-        self.jobs.remove(&id);
+    pub fn cores(&self) -> u32 {
+        self.nodes.values().fold(0, |cores, node| cores.saturating_add(node.offer.cores))
+    }
+
+    /// Gives up the record of a job that has been withdrawn.
+    pub fn forget(&mut self, id: JobId) -> Option<Job> {
+        self.jobs.remove(&id)
     }
 
     /// Why no present node could ever run the job's tasks, if none could.

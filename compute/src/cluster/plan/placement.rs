@@ -21,14 +21,14 @@ const STRAGGLER_MARGIN: Duration = Duration::from_secs(2);
 /// Small maps share a launch, up to about this much work.
 const BATCH_TIME: Duration = Duration::from_millis(50);
 const MAX_BATCH: usize = 32;
-const SMALL_SPLIT: u64 = 1 << 20;
 /// How many queued tasks are tried for a node before it is passed over.
 const MAX_TRIES: usize = 64;
 /// A broken node fails tasks quickly and so is always free: left alone, it would take every retry.
 const MAX_DEMERITS: u32 = 3;
-/// These two bound the work of one step.
-const MAX_LAUNCHES: usize = 2_000;
-const MAX_ANNOUNCEMENTS: usize = 100_000;
+/// These bound the work of one step, and the messages that it leaves to send.
+const MAX_LAUNCHES: usize = 256;
+const MAX_BACKUPS: usize = 64;
+const MAX_ANNOUNCEMENTS: usize = 64;
 const ANNOUNCEMENTS_PER_MESSAGE: usize = 2_000;
 
 type Nodes = BTreeMap<NodeId, Node>;
@@ -82,7 +82,7 @@ impl Planner {
     }
 
     fn back_up_stragglers(&mut self, now: Time) {
-        let stragglers: Vec<AttemptId> = self.jobs.values().flat_map(|job| job.stragglers(now)).collect();
+        let stragglers: Vec<_> = self.jobs.values().flat_map(|job| job.stragglers(now).take(MAX_BACKUPS)).collect();
         let nodes = if stragglers.is_empty() { Vec::new() } else { self.free_nodes() };
         for straggler in stragglers {
             let job = &self.jobs[&straggler.job];
@@ -108,7 +108,7 @@ impl Planner {
             for (&node, presence) in behind {
                 let news = &job.outputs[presence.announced..];
                 let news = &news[..news.len().min(ANNOUNCEMENTS_PER_MESSAGE)];
-                let Some(left) = budget.checked_sub(news.len()) else { return };
+                let Some(left) = budget.checked_sub(1) else { return };
                 budget = left;
                 presence.announced += news.len();
                 self.actions.push(Action::Announce(node, job.id, news.to_vec()));
@@ -199,7 +199,7 @@ impl Job {
     }
 
     fn is_small(&self, task: TaskId) -> bool {
-        Self::input(&self.demand, task).is_some_and(|input| input.bytes <= SMALL_SPLIT)
+        Self::input(&self.demand, task).is_some_and(|input| input.is_small)
     }
 
     /// Batches grow once maps have proved quick, and shrink as the queue drains so that nodes finish together.

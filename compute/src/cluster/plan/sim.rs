@@ -86,7 +86,7 @@ impl Sim {
             while holders.len() < 3.min(nodes as usize) {
                 holders.insert(NodeId(self.random.u64(..nodes)));
             }
-            MapDemand { bytes: 1000, hosts: holders.into_iter().map(|node| (node, rack(node).into())).collect() }
+            MapDemand { is_small: true, hosts: holders.into_iter().map(|node| (node, rack(node).into())).collect() }
         };
         let maps = (0..maps).map(|_| split()).collect();
         let (max_failures, backups) = ([4, 4], [true, true]);

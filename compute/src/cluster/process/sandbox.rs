@@ -23,6 +23,9 @@ const REQUIRED: ABI = ABI::V6;
 const WANTED: ABI = ABI::V9;
 /// The rest of `/dev` is hidden, since a disk's device would show every file on it.
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+/// Sockets that start programs for whoever may write to them.
+const LAUNCHERS: [&str; 4] =
+    ["/run/systemd/private", "/run/docker.sock", "/run/containerd/containerd.sock", "/run/podman/podman.sock"];
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Sandbox {
@@ -36,6 +39,17 @@ impl Sandbox {
     /// Fails, saying why, unless this kernel can enforce all that is required.
     pub fn check_kernel() -> Result<(), RulesetError> {
         empty_ruleset().map(drop)
+    }
+
+    /// Names a service through which a task could run programs outside its sandbox, if the kernel cannot bar it.
+    pub fn way_out() -> Option<String> {
+        let bars_sockets = Ruleset::default()
+            .set_compatibility(CompatLevel::HardRequirement)
+            .handle_access(AccessFs::from_all(WANTED));
+        let session = format!("/run/user/{}/systemd/private", rustix::process::geteuid().as_raw());
+        let mut sockets = LAUNCHERS.into_iter().chain([session.as_str()]).filter(|_| bars_sockets.is_err());
+        let open = sockets.find(|socket| rustix::fs::access(*socket, rustix::fs::Access::WRITE_OK).is_ok())?;
+        Some(format!("tasks could connect to {open}; run the datanode as a user of its own"))
     }
 
     /// Makes the command run confined or not at all. The calling process must have only one thread.

@@ -10,8 +10,6 @@ use crate::cluster::{AttemptId, JobId, JobStatus, JobSummary};
 use crate::runtime::{JobSpec, Split};
 use crate::shipping::Archive;
 
-pub const MAX_MAPS: usize = 1_000_000;
-
 /// A planned job. The scheduler stores it, so a change here needs a new format version there.
 #[derive(Deserialize, Serialize)]
 pub struct Submission {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::marker::PhantomData;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bytes::{Buf, BufMut, BytesMut};
 use serde::de::DeserializeOwned;
@@ -67,11 +67,6 @@ pub struct Fault {
     pub message: String,
     /// Whether the cause was a map's output, which has been reported as unfetchable.
     pub input_lost: bool,
-}
-
-/// Where a map leaves its segments.
-pub fn output_path(scratch: &Path, map: AttemptId) -> PathBuf {
-    scratch.join(format!("{map}.out"))
 }
 
 pub fn channel<Out, In>(socket: std::os::unix::net::UnixStream) -> io::Result<(Outbox<Out>, Inbox<In>)> {

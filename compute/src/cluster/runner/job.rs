@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, mpsc, watch};
 use tokio_util::sync::CancellationToken;
@@ -18,12 +18,13 @@ use wire::{Address, ClusterSettings, Home};
 use super::cache::Cached;
 use super::worker::Worker;
 use super::{Runner, slot};
-use crate::cluster::AttemptId;
 use crate::cluster::process::THIS_BINARY;
 use crate::cluster::process::keeper::{Charge, remove_tree};
-use crate::cluster::protocol::runners::{Assignment, Report, Ticket};
+use crate::cluster::protocol::runners::{Assignment, Output, Report, Ticket};
 use crate::cluster::protocol::workers::Briefing;
 use crate::cluster::settings::JobSettings;
+use crate::cluster::{AttemptId, TaskId};
+use crate::runtime::Phase;
 use crate::sort::Segment;
 
 /// An idle worker holds memory that no slot accounts for, so it waits only this long for another attempt.
@@ -34,18 +35,18 @@ pub struct HostedJob {
     pub ticket: Arc<Ticket>,
     directory: PathBuf,
     pub reports: mpsc::Sender<Report>,
-    /// Every map output that the scheduler has told of, in order.
+    /// Every map output that the scheduler has told of, in order, with its address unless it is here.
     pub announced: watch::Sender<Vec<(AttemptId, Option<Address>)>>,
     /// The segments of this node's finished maps, sorted by partition.
     outputs: Mutex<BTreeMap<AttemptId, Vec<Segment>>>,
     pub kills: Mutex<BTreeMap<AttemptId, CancellationToken>>,
     released: CancellationToken,
-    prepared: OnceCell<Result<Prepared, String>>,
+    prepared: OnceCell<Prepared>,
     /// Each with when it fell idle.
     idle: Mutex<Vec<(Instant, Worker)>>,
 }
 
-struct Prepared {
+pub struct Prepared {
     settings: JobSettings,
     binary: PathBuf,
     cached: Vec<Arc<Cached>>,
@@ -79,8 +80,13 @@ impl HostedJob {
         self.kills.lock().get(&id).map(CancellationToken::cancel);
     }
 
-    pub fn announce(&self, outputs: &[(AttemptId, Option<Address>)]) {
-        self.announced.send_modify(|known| known.extend_from_slice(outputs));
+    pub fn announce(&self, outputs: Vec<Output>, addresses: &[Address]) {
+        let locate = |Output { map, attempt, address }| {
+            let task = TaskId { phase: Phase::Map, index: map };
+            let elsewhere = Some(addresses.get(address)?).filter(|address| **address != self.runner.host.address);
+            Some((AttemptId { job: self.ticket.pass.job, task, number: attempt }, elsewhere.cloned()))
+        };
+        self.announced.send_modify(|known| known.extend(outputs.into_iter().filter_map(locate)));
     }
 
     pub fn release(&self) {
@@ -108,16 +114,19 @@ impl HostedJob {
         if let Some((_, worker)) = self.idle.lock().pop() {
             return Ok(worker);
         }
+        self.start_worker(self.prepared().await?)
+    }
+
+    pub async fn prepared(self: &Arc<Self>) -> Result<&Prepared> {
         // Spawned, so that a killed attempt does not leave the work half done for the next.
         let job = self.clone();
         tokio::spawn(async move {
             let prepare =
                 async || job.released.run_until_cancelled(job.prepare()).await.context("the job has ended")?;
-            job.prepared.get_or_init(async || prepare().await.map_err(|error| format!("{error:#}"))).await;
+            job.prepared.get_or_try_init(prepare).await.map(drop)
         })
-        .await?;
-        let prepared = self.prepared.get().expect("it was just set").as_ref().map_err(|error| anyhow!("{error}"))?;
-        self.start_worker(prepared)
+        .await??;
+        Ok(self.prepared.get().expect("it was just set"))
     }
 
     pub fn park(self: &Arc<Self>, worker: Worker) {
@@ -135,6 +144,8 @@ impl HostedJob {
 
     async fn prepare(&self) -> Result<Prepared> {
         let (code, files) = (&self.ticket.code, self.directory.join("files"));
+        // An earlier try may have failed half way.
+        remove_tree(&self.directory);
         for directory in [&self.directory, &files, &self.scratch()] {
             fs::create_dir(directory).with_context(|| format!("cannot create {}", directory.display()))?;
         }
@@ -144,7 +155,7 @@ impl HostedJob {
         let mut prepared = Prepared { settings, binary: THIS_BINARY.into(), cached: Vec::new() };
         for (name, content) in &code.files {
             let cached = cache
-                .get(&self.ticket.user, content, &owner)
+                .get(&self.ticket.user.name, content, &owner)
                 .await
                 .with_context(|| format!("cannot set up the shipped {name}"))?;
             // Real files side by side, since a script finds the modules beside it by following links.
@@ -153,7 +164,8 @@ impl HostedJob {
             prepared.cached.push(cached);
         }
         if let Some(binary) = &code.binary {
-            let cached = cache.get(&self.ticket.user, binary, &owner).await.context("cannot fetch the job's binary")?;
+            let cached =
+                cache.get(&self.ticket.user.name, binary, &owner).await.context("cannot fetch the job's binary")?;
             prepared.binary = cached.path().to_owned();
             prepared.cached.push(cached);
         }
@@ -181,7 +193,8 @@ impl HostedJob {
     fn start_worker(&self, prepared: &Prepared) -> Result<Worker> {
         let (host, files) = (&self.runner.host, self.directory.join("files"));
         let directory = self.directory.join(format!("worker-{:08x}", fastrand::u32(..)));
-        let sandbox = self.runner.sandbox.clone().map(|mut sandbox| {
+        let sandbox = self.runner.sandboxes.as_ref().map(|sandboxes| {
+            let mut sandbox = sandboxes[usize::from(self.ticket.user.admin)].clone();
             sandbox.readable.extend([self.home().dir().to_owned(), files.clone(), THIS_BINARY.into()]);
             sandbox.readable.extend(prepared.cached.iter().map(|cached| cached.path().to_owned()));
             sandbox.writable.extend([directory.clone(), self.scratch()]);

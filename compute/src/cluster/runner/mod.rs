@@ -22,7 +22,7 @@ use client::Client;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
-use wire::{Address, Error, NodeId, Receiver, Result, Router, Sender};
+use wire::{Address, Error, NodeId, Receiver, Result, Router};
 
 use self::cache::Cache;
 use self::job::HostedJob;
@@ -31,14 +31,12 @@ use super::JobId;
 use super::plan::Offer;
 use super::process::Sandbox;
 use super::process::keeper::remove_tree;
-use super::protocol::runners::{Attach, Order, PING_EVERY, Report};
+use super::protocol::runners::{Attach, Order, Report, send_reports};
 
 /// A scheduler that says nothing for this long is taken to have been replaced.
 const SILENCE_LIMIT: Duration = Duration::from_secs(4);
 const RECONNECT_AFTER: Duration = Duration::from_millis(50);
 const MAX_QUEUED_REPORTS: usize = 1024;
-/// Few enough to fit a frame, each with the longest log.
-const REPORTS_PER_MESSAGE: usize = 32;
 
 /// The datanode that a runner lives in.
 pub struct Host {
@@ -62,8 +60,8 @@ pub struct Runner {
     host: Host,
     client: Client,
     offer: Offer,
-    /// What every task's sandbox starts from, if the kernel can confine.
-    sandbox: Option<Sandbox>,
+    /// What the sandboxes of users' and of admins' tasks start from, if the kernel can confine.
+    sandboxes: Option<[Sandbox; 2]>,
     cache: Cache,
     jobs: Mutex<BTreeMap<JobId, Arc<HostedJob>>>,
 }
@@ -86,12 +84,13 @@ impl Runner {
             let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&directory);
             created.map_err(|error| Error::Io(format!("cannot create {}: {error}", directory.display())))?;
         }
-        let unconfined = Sandbox::check_kernel().err().map(|error| error.to_string());
+        let unable = Sandbox::check_kernel().err().map(|error| error.to_string());
+        let (confines, unconfined) = (unable.is_none(), unable.or_else(Sandbox::way_out));
         if let Some(reason) = &unconfined {
             tracing::warn!(reason, "this kernel cannot confine tasks, so only admins' jobs will run here");
         }
         Ok(Self {
-            sandbox: unconfined.is_none().then(|| settings.sandbox(&host)),
+            sandboxes: confines.then(|| [false, true].map(|admin| settings.sandbox(&host, admin))),
             offer: settings.offer(host.rack.clone(), unconfined),
             cache: Cache::new(host.directory.join("cache")),
             client: client.on_node(host.node),
@@ -118,6 +117,7 @@ impl Runner {
 
     async fn take_orders(self: &Arc<Self>, mut orders: Receiver, reports: mpsc::Sender<Report>) -> Result<Infallible> {
         orders.set_timeout(Some(SILENCE_LIMIT));
+        let mut addresses = Vec::new();
         loop {
             let order = orders.recv().await?;
             let mut jobs = self.jobs.lock();
@@ -128,19 +128,11 @@ impl Runner {
                 }
                 Order::Launch(job, batch) => jobs.get(&job).map_or((), |job| job.launch(batch)),
                 Order::Kill(id) => jobs.get(&id.job).map_or((), |job| job.kill(id)),
-                Order::Announce(job, outputs) => jobs.get(&job).map_or((), |job| job.announce(&outputs)),
+                Order::Introduce(more) => addresses.extend(more),
+                Order::Announce(job, outputs) => jobs.get(&job).map_or((), |job| job.announce(outputs, &addresses)),
                 Order::Retract(job) => jobs.get(&job).map_or((), |job| job.announced.send_modify(Vec::clear)),
                 Order::Release(job) => jobs.remove(&job).map_or((), |job| job.release()),
             }
         }
-    }
-}
-
-/// Sends what has queued up as one message, which is empty if it only shows that the node is alive.
-async fn send_reports(mut sender: Sender, mut queue: mpsc::Receiver<Report>) -> Result<Infallible> {
-    loop {
-        let mut reports = Vec::new();
-        tokio::time::timeout(PING_EVERY, queue.recv_many(&mut reports, REPORTS_PER_MESSAGE)).await.ok();
-        sender.send(&reports).await?;
     }
 }

@@ -1,7 +1,7 @@
 //! The `[runner]` section of the settings: how much of a node tasks may use, and which of its files.
 
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -10,7 +10,7 @@ use crate::cluster::plan::Offer;
 use crate::cluster::process::Sandbox;
 
 /// Credentials that are commonly kept in the home directory of the user that a node runs as.
-const PRIVATE_IN_HOME: [&str; 9] = [
+const PRIVATE_IN_HOME: [&str; 11] = [
     ".local/share/sengi",
     ".ssh",
     ".gnupg",
@@ -18,6 +18,8 @@ const PRIVATE_IN_HOME: [&str; 9] = [
     ".kube",
     ".docker",
     ".netrc",
+    ".cargo/credentials.toml",
+    ".pypirc",
     ".git-credentials",
     ".config/gcloud",
 ];
@@ -35,6 +37,8 @@ pub struct RunnerSettings {
     pub memory_mb: Option<NonZeroU32>,
     /// Paths that tasks may write, besides their own directory.
     pub writable: Vec<PathBuf>,
+    /// Paths that tasks may read, even beneath a hidden one.
+    pub readable: Vec<PathBuf>,
     /// Paths that tasks may not read, besides the cluster's own.
     pub hidden: Vec<PathBuf>,
 }
@@ -50,13 +54,31 @@ impl RunnerSettings {
         Offer { rack, cores, slots: self.slots.map_or(cores.saturating_mul(2), NonZeroU32::get), memory, unconfined }
     }
 
-    pub(super) fn sandbox(&self, host: &Host) -> Sandbox {
-        let private = std::env::home_dir().into_iter().flat_map(|home| PRIVATE_IN_HOME.map(|name| home.join(name)));
+    /// Tasks run as the node's user, whose own files are no business of other users.
+    pub(super) fn sandbox(&self, host: &Host, admin: bool) -> Sandbox {
+        let home = std::env::home_dir().filter(|home| home.parent().is_some());
+        let private = home.iter().flat_map(|home| PRIVATE_IN_HOME.map(|name| home.join(name)));
         let own = host.secrets.iter().chain([&host.directory, &host.guest]).chain(&self.hidden).cloned();
-        Sandbox {
-            hidden: own.chain(private).collect(),
-            readable: vec![host.commands.clone()],
-            writable: self.writable.iter().chain([&host.socket]).cloned().collect(),
+        let mut hidden: Vec<PathBuf> = own.chain(private).collect();
+        let mut readable: Vec<PathBuf> = self.readable.iter().chain([&host.commands]).cloned().collect();
+        if !admin {
+            readable.extend(home.iter().flat_map(|home| installations_in(home, &hidden)));
+            hidden.extend(home.into_iter().chain(["/tmp".into()]));
         }
+        Sandbox { hidden, readable, writable: self.writable.iter().chain([&host.socket]).cloned().collect() }
     }
+}
+
+/// The directories in `home` that are on `PATH`, and those above them, where their libraries are, unless they hold a secret.
+fn installations_in(home: &Path, secrets: &[PathBuf]) -> Vec<PathBuf> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let (home, search) = (real(home), std::env::var_os("PATH").unwrap_or_default());
+    let is_safe = |directory: &PathBuf| {
+        let overlaps = |secret: PathBuf| secret.starts_with(directory) || directory.starts_with(secret);
+        directory.starts_with(&home) && *directory != home && !secrets.iter().map(|secret| real(secret)).any(overlaps)
+    };
+    std::env::split_paths(&search)
+        .flat_map(|commands| [real(&commands.join("..")), real(&commands)])
+        .filter(is_safe)
+        .collect()
 }

@@ -15,7 +15,7 @@ use super::Runner;
 use super::job::HostedJob;
 use crate::cluster::AttemptId;
 use crate::cluster::protocol::shuffle::{ListSegments, MAX_LISTED, MAX_READ, Pass, ReadOutput, come_inline};
-use crate::cluster::protocol::workers::output_path;
+use crate::runtime::output_path;
 
 pub fn router(runner: &Arc<Runner>) -> Router {
     Router::new().on_stream_with(runner.clone(), list_segments).on_stream_with(runner.clone(), read_output)

@@ -13,9 +13,10 @@ use super::job::HostedJob;
 use super::worker::Worker;
 use crate::cluster::plan::Digest;
 use crate::cluster::protocol::runners::{Assignment, Ending, PING_EVERY, Report};
-use crate::cluster::protocol::workers::{Command, Fault, Notice, Whereabouts, output_path};
+use crate::cluster::protocol::workers::{Command, Fault, Notice, Whereabouts};
 use crate::cluster::{AttemptId, setting};
-use crate::runtime::{Phase, Progress, Split};
+use crate::runtime::output_path;
+use crate::runtime::{MAX_TEXT, Phase, Progress, Split};
 use crate::sort::Segment;
 
 /// How much of a running attempt's log the scheduler is sent.
@@ -24,12 +25,11 @@ const LIVE_LOG: usize = 4 << 10;
 const HOLD_REPORTS: Duration = Duration::from_millis(20);
 const MAX_ERROR: usize = 16 << 10;
 const MAX_COUNTERS: usize = 200;
-const MAX_TEXT: usize = 512;
 const OUTPUTS_PER_COMMAND: usize = 1000;
 
 pub async fn run(job: Arc<HostedJob>, batch: Vec<(Assignment, CancellationToken)>) {
-    let mut upcoming: Vec<Split> =
-        batch.iter().skip(1).filter_map(|(assignment, _)| assignment.split.clone()).collect();
+    let maps = batch.iter().flat_map(|(assignment, _)| &assignment.maps);
+    let mut upcoming: Vec<Split> = maps.skip(1).map(|(_, split)| split.clone()).collect();
     let (mut spare, mut held) = (None, Vec::new());
     for (assignment, kill) in batch {
         let id = assignment.id;
@@ -42,10 +42,10 @@ pub async fn run(job: Arc<HostedJob>, batch: Vec<(Assignment, CancellationToken)
             }
         };
         job.kills.lock().remove(&id);
-        match report {
-            Some(report) => held.push(report),
-            None => drop(tokio::fs::remove_file(output_path(&job.scratch(), id)).await),
+        if !matches!(report, Some(Report::Ended { ending: Ending::Succeeded(_), .. })) {
+            tokio::fs::remove_file(output_path(&job.scratch(), id)).await.ok();
         }
+        held.extend(report);
     }
     // First, so that the attempt which the reports bring finds this worker.
     spare.into_iter().for_each(|worker| job.park(worker));

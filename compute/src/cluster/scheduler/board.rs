@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
+use foldhash::HashMap;
 use tokio::sync::{mpsc, oneshot, watch};
 use wire::{Address, Error, NodeId, Result, Timestamp};
 
@@ -11,12 +12,13 @@ use super::ledger::Ledger;
 use super::store::StoredJob;
 use super::workspace;
 use crate::cluster::plan::{self, Action, Cause, Demand, Event, Planner, Time};
-use crate::cluster::protocol::runners::{Assignment, Attach, Ending, Order, Report, Ticket};
+use crate::cluster::protocol::runners::{Assignment, Attach, Ending, Order, Output, Report, Ticket};
 use crate::cluster::{AttemptId, AttemptState, JobId, JobStatus};
-use crate::runtime::{Phase, Split};
+use crate::runtime::{Bundle, Phase};
 
 const MAX_UNFINISHED: usize = 500;
 const MAX_FINISHED: usize = 200;
+const ADDRESSES_PER_MESSAGE: usize = 2_000;
 /// How much of a failed attempt's log its job's failure quotes.
 const QUOTED_LINES: usize = 20;
 
@@ -38,7 +40,9 @@ pub struct Entry {
 }
 
 struct Link {
-    address: Address,
+    /// Its place in `addresses`, and how many of those it has been told.
+    address: usize,
+    introduced: usize,
     orders: mpsc::UnboundedSender<Order>,
     hosted: BTreeSet<JobId>,
 }
@@ -46,7 +50,9 @@ struct Link {
 pub struct Board {
     planner: Planner,
     jobs: BTreeMap<JobId, Entry>,
-    links: BTreeMap<NodeId, Link>,
+    links: HashMap<NodeId, Link>,
+    /// Of every runner that has attached in this term.
+    addresses: Vec<Address>,
     last_id: JobId,
     /// The same moment on both clocks.
     origin: (Instant, Time),
@@ -60,8 +66,14 @@ impl Board {
         let origin = (Instant::now(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
         let series = stored.iter().map(|job| job.id().series + 1).fold(origin.1.as_secs(), u64::max);
         let last_id = JobId { series, number: 0 };
-        let mut board =
-            Self { planner: Planner::default(), jobs: BTreeMap::new(), links: BTreeMap::new(), last_id, origin };
+        let mut board = Self {
+            planner: Planner::default(),
+            jobs: BTreeMap::new(),
+            links: HashMap::default(),
+            addresses: Vec::new(),
+            last_id,
+            origin,
+        };
         let admitted = stored.into_iter().map(|job| board.admit(job));
         let unfinished = admitted.filter(|(job, _)| job.status.summary.finished.is_none()).collect();
         (board, unfinished)
@@ -79,7 +91,11 @@ impl Board {
         self.jobs.get(&id).ok_or_else(|| Error::Invalid(format!("there is no job {id}; see `sengi job list`")))
     }
 
-    fn unfinished(&self) -> impl Iterator<Item = &Entry> {
+    pub fn cores(&self) -> u32 {
+        self.planner.cores()
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = &Entry> {
         self.entries().filter(|entry| !*entry.ended.borrow())
     }
 
@@ -110,10 +126,10 @@ impl Board {
     }
 
     /// Starts the job's tasks, unless it has been killed meanwhile.
-    pub fn run(&mut self, ticket: Ticket, splits: Vec<Split>, plan: plan::Job) {
+    pub fn run(&mut self, ticket: Ticket, bundles: Vec<Bundle>, plan: plan::Job) {
         let id = ticket.pass.job;
         if let Some(entry) = self.jobs.get_mut(&id).filter(|entry| entry.judge.is_some()) {
-            entry.run = Some((Arc::new(ticket), Ledger::new(splits)));
+            entry.run = Some((Arc::new(ticket), Ledger::new(bundles)));
             self.observe(Event::Submitted(Box::new(plan)));
         }
     }
@@ -133,15 +149,14 @@ impl Board {
         }
     }
 
-    /// Frees a finished job's details, and returns the jobs that are now too old to remember.
-    pub fn retire(&mut self, id: JobId) -> Vec<JobId> {
-        self.planner.forget(id);
-        self.jobs.entry(id).and_modify(|entry| entry.run = None);
+    /// Returns the jobs that are now too old to remember, and this one's details, which take a while to drop.
+    pub fn retire(&mut self, id: JobId) -> (Vec<JobId>, impl Send + use<>) {
+        let details = (self.planner.forget(id), self.jobs.get_mut(&id).and_then(|entry| entry.run.take()));
         let summaries = self.entries().filter(|entry| entry.run.is_none()).map(|entry| &entry.stored.status.summary);
         let mut finished: Vec<_> = summaries.filter_map(|summary| Some((summary.finished?, summary.id))).collect();
         finished.sort();
         finished.truncate(finished.len().saturating_sub(MAX_FINISHED));
-        finished.into_iter().map(|(_, id)| id).inspect(|id| drop(self.jobs.remove(id))).collect()
+        (finished.into_iter().map(|(_, id)| id).inspect(|id| drop(self.jobs.remove(id))).collect(), details)
     }
 
     /// Drops a job that could not be stored.
@@ -172,10 +187,13 @@ impl Board {
     /// Replaces any earlier stream from the node. The new one lasts until its orders end.
     pub fn attach(&mut self, Attach { node, address, offer }: Attach, orders: mpsc::UnboundedSender<Order>) {
         // What the planner has decided about the earlier stream must not reach this one.
-        self.links.remove(&node);
-        self.observe(Event::Left(node));
+        self.detach(node);
         self.step();
-        self.links.insert(node, Link { address, orders, hosted: BTreeSet::new() });
+        let address = self.addresses.iter().position(|known| *known == address).unwrap_or_else(|| {
+            self.addresses.push(address);
+            self.addresses.len() - 1
+        });
+        self.links.insert(node, Link { address, introduced: 0, orders, hosted: BTreeSet::new() });
         self.observe(Event::Joined(node, offer));
     }
 
@@ -216,12 +234,14 @@ impl Board {
         (attempt.node == node && attempt.state == AttemptState::Running).then_some((attempt, ledger))
     }
 
-    /// Plans once, and says whether any job is running.
-    pub fn step(&mut self) -> bool {
-        for action in self.planner.plan(self.origin.1 + self.origin.0.elapsed()) {
+    /// Plans once, and says how many things that gave it to do.
+    pub fn step(&mut self) -> usize {
+        let actions = self.planner.plan(self.origin.1 + self.origin.0.elapsed());
+        let count = actions.len();
+        for action in actions {
             self.act(action);
         }
-        self.unfinished().next().is_some()
+        count
     }
 
     /// Gives up quietly if the node or the job has gone since the planner decided.
@@ -229,12 +249,7 @@ impl Board {
         let (node, order) = match action {
             Action::Launch(node, attempts) => (node, self.launch(node, attempts)?),
             Action::Kill(node, id) => (node, Order::Kill(id)),
-            Action::Announce(node, job, outputs) => {
-                let locate = |(map, holder)| {
-                    Some((map, Some(self.links.get(&holder)?.address.clone()).filter(|_| holder != node)))
-                };
-                (node, Order::Announce(job, outputs.into_iter().filter_map(locate).collect()))
-            }
+            Action::Announce(node, job, outputs) => (node, self.announce(node, job, outputs)?),
             Action::Retract(node, job) => (node, Order::Retract(job)),
             Action::Release(node, job) => {
                 self.links.get_mut(&node)?.hosted.take(&job)?;
@@ -258,6 +273,18 @@ impl Board {
         self.links.get(&node)?.orders.send(order).ok()
     }
 
+    fn announce(&mut self, node: NodeId, job: JobId, outputs: Vec<(AttemptId, NodeId)>) -> Option<Order> {
+        let link = self.links.get_mut(&node)?;
+        let strangers = &self.addresses[std::mem::replace(&mut link.introduced, self.addresses.len())..];
+        for some in strangers.chunks(ADDRESSES_PER_MESSAGE) {
+            link.orders.send(Order::Introduce(some.to_vec())).ok()?;
+        }
+        let locate = |(id, holder): (AttemptId, NodeId)| {
+            Some(Output { map: id.task.index, attempt: id.number, address: self.links.get(&holder)?.address })
+        };
+        Some(Order::Announce(job, outputs.into_iter().filter_map(locate).collect()))
+    }
+
     fn launch(&mut self, node: NodeId, attempts: Vec<AttemptId>) -> Option<Order> {
         let job = attempts.first()?.job;
         let (link, (ticket, ledger)) = (self.links.get_mut(&node)?, self.jobs.get_mut(&job)?.run.as_mut()?);
@@ -268,7 +295,7 @@ impl Board {
             ledger.launched(id);
             Assignment {
                 id,
-                split: ledger.split(id.task).cloned(),
+                maps: ledger.maps(id.task).to_vec(),
                 output_dir: workspace::attempt_directory(id).to_string(),
             }
         };
@@ -282,8 +309,9 @@ impl Board {
         };
         let (plan, ledger) = self.details(id.job)?;
         let node = plan.attempt(id)?.node;
-        let address = self.links.get(&node).map(|link| format!(" at {}", link.address)).unwrap_or_default();
-        let input = ledger.split(id.task).map(|split| format!("\n  input:   {split}")).unwrap_or_default();
+        let address =
+            self.links.get(&node).map(|link| format!(" at {}", self.addresses[link.address])).unwrap_or_default();
+        let input = ledger.input(id.task).map(|input| format!("\n  input:   {input}")).unwrap_or_default();
         let place = format!("\n  attempt: {id}\n  node:    {node}{address}{input}");
         if let Cause::Lost(_) = cause {
             return Some(format!(

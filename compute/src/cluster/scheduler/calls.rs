@@ -84,7 +84,7 @@ async fn submit(
         return Err(denied(&user.name, "submit a job with a token, or from inside a task"));
     }
     sender.send(&()).await?;
-    let encoded = receive_large(&mut receiver).await?;
+    let encoded = receive_large(&mut receiver).await?.into();
     // Spawned, so that a caller who hangs up leaves no job half stored.
     let submitted = term.spawn(lifecycle::submit(term.clone(), user, call.nonce, encoded)).await;
     sender.send(&submitted.ok().flatten().ok_or(Error::NotLeader(None))??).await

@@ -6,19 +6,21 @@ use std::collections::BTreeMap;
 
 use wire::Timestamp;
 
-use super::history::History;
+use super::history::{History, dullness};
 use crate::cluster::plan::{self, Time};
 use crate::cluster::protocol::runners::Ending;
 use crate::cluster::{AttemptId, AttemptState, AttemptStatus, Locality, PhaseProgress, TaskId, counter};
-use crate::runtime::{Counters, Phase, Progress, Split};
+use crate::runtime::{Bundle, Counters, Phase, Progress, Split};
 
 const MAX_COUNTERS: usize = 1000;
 /// The logs kept for a job. Failed attempts may use as much again.
 const MAX_LOG_BYTES: usize = 8 << 20;
 const MAX_MESSAGE: usize = 300;
+/// Describing more attempts than this would hold the namenode up.
+const MAX_LISTED: usize = 10_000;
 
 pub struct Ledger {
-    pub splits: Vec<Split>,
+    bundles: Vec<Bundle>,
     /// Counter names by group, each with its place in `totals`.
     names: BTreeMap<String, BTreeMap<String, usize>>,
     totals: Vec<i128>,
@@ -38,9 +40,9 @@ pub fn timestamp(time: Time) -> Timestamp {
 }
 
 impl Ledger {
-    pub fn new(splits: Vec<Split>) -> Self {
+    pub fn new(bundles: Vec<Bundle>) -> Self {
         Self {
-            splits,
+            bundles,
             names: BTreeMap::new(),
             totals: Vec::new(),
             by_task: BTreeMap::new(),
@@ -53,8 +55,14 @@ impl Ledger {
         }
     }
 
-    pub fn split(&self, task: TaskId) -> Option<&Split> {
-        self.splits.get(task.index as usize).filter(|_| task.phase == Phase::Map)
+    /// The maps that a task stands for. A reducer has none.
+    pub fn maps(&self, task: TaskId) -> &[(u32, Split)] {
+        self.bundles.get(task.index as usize).filter(|_| task.phase == Phase::Map).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn input(&self, task: TaskId) -> Option<String> {
+        let ((_, first), more) = self.maps(task).split_first()?;
+        Some(if more.is_empty() { first.to_string() } else { format!("{} and {} more files", first.path, more.len()) })
     }
 
     pub fn error(&self, task: TaskId) -> &str {
@@ -66,7 +74,8 @@ impl Ledger {
     }
 
     pub fn launched(&mut self, id: AttemptId) {
-        self.tally.add([counter::LAUNCHED_MAPS, counter::LAUNCHED_REDUCES][id.task.phase as usize], 1);
+        let count = self.maps(id.task).len().max(1) as i64;
+        self.tally.add([counter::LAUNCHED_MAPS, counter::LAUNCHED_REDUCES][id.task.phase as usize], count);
     }
 
     pub fn progressed(&mut self, id: AttemptId, progress: Progress, log: Option<String>) {
@@ -116,7 +125,8 @@ impl Ledger {
 
     /// Makes these the task's counters, unless they bring too many new names.
     fn accept(&mut self, task: TaskId, locality: Option<Locality>, mut counters: Counters) -> bool {
-        if let (Some(locality), Some(split)) = (locality, self.split(task)) {
+        self.errors.remove(&task);
+        for (locality, split) in self.maps(task).iter().filter_map(|(_, split)| Some((locality?, split))) {
             counters.add([counter::LOCAL_MAPS, counter::RACK_LOCAL_MAPS, counter::REMOTE_MAPS][locality as usize], 1);
             counters.add(counter::INPUT_BYTES_MOVED, if locality == Locality::Node { 0 } else { split.len as i64 });
         }
@@ -170,9 +180,17 @@ impl Ledger {
         let partial: f32 =
             self.leading(plan).filter(|(task, _)| task.phase == phase).map(|(_, live)| live.fraction).sum();
         let (done, running) = (plan.done(phase), plan.running().filter(|id| id.task.phase == phase).count() as u32);
-        PhaseProgress { done, running, fraction: if tasks == 0 { 1.0 } else { (done as f32 + partial) / tasks as f32 } }
+        let planned = if phase == Phase::Map { self.bundles.len() as u32 } else { tasks };
+        let fraction = if planned == 0 { 1.0 } else { (done as f32 + partial) / planned as f32 };
+        // A bundle counts as its share of the maps.
+        PhaseProgress {
+            done: (u64::from(done) * u64::from(tasks) / u64::from(planned.max(1))) as u32,
+            running,
+            fraction,
+        }
     }
 
+    /// In task order. Of too many, it leaves out those that succeeded and had nothing to say.
     pub fn attempts(&self, plan: &plan::Job) -> Vec<AttemptStatus> {
         let describe = |(id, attempt): (AttemptId, &plan::Attempt)| {
             let live = self.live.get(&id);
@@ -189,15 +207,23 @@ impl Ledger {
                 } else {
                     live.map_or(0.0, |live| live.fraction)
                 },
-                input: self.split(id.task).map(Split::to_string),
+                input: self.input(id.task),
                 message: self.messages.get(&id).or(live.map(|live| &live.status)).cloned().unwrap_or_default(),
                 has_log: self.logs.contains_key(&id),
             }
         };
-        plan.attempts().map(describe).collect()
+        let mut attempts: Vec<_> = plan.attempts().collect();
+        if attempts.len() > MAX_LISTED {
+            attempts.sort_by_cached_key(|(id, attempt)| (dullness(attempt.state), !self.logs.contains_key(id)));
+            attempts.truncate(MAX_LISTED);
+            attempts.sort_by_key(|(id, _)| *id);
+        }
+        attempts.into_iter().map(describe).collect()
     }
 
     pub fn history(&self, plan: &plan::Job) -> History {
-        History { attempts: self.attempts(plan), logs: self.logs.clone() }
+        let attempts = self.attempts(plan);
+        let logs = attempts.iter().filter_map(|attempt| Some((attempt.id, self.logs.get(&attempt.id)?.clone())));
+        History { logs: logs.collect(), attempts }
     }
 }

@@ -1,62 +1,73 @@
 //! One job's life: stored, run, published or abandoned, and cleared away.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
+use futures_util::TryFutureExt;
 use tokio::sync::oneshot;
-use wire::namenode::User;
+use wire::namenode::{MAX_REPLICATION, User};
 use wire::{Error, Result, Timestamp};
 
 use super::board::{Admitted, Verdict};
 use super::store::{self, StoredJob};
-use super::{RETRY_AFTER, Term, workspace};
+use super::{RETRY_AFTER, Term, bundles, workspace};
 use crate::cluster::plan::{self, Demand, MapDemand};
-use crate::cluster::protocol::jobs::{MAX_MAPS, Submission};
+use crate::cluster::protocol::jobs::{Code, Submission};
 use crate::cluster::protocol::runners::Ticket;
 use crate::cluster::protocol::shuffle::Pass;
 use crate::cluster::protocol::{decode, encode, invalid};
 use crate::cluster::settings::JobSettings;
 use crate::cluster::{JobId, JobStatus, JobSummary, PhaseProgress};
-use crate::runtime::{Counters, JobState};
+use crate::runtime::{Bundle, Counters, JobState, check_maps, check_reducers, setting};
 
-const MAX_REDUCERS: u32 = 100_000;
 /// A job's settings and small files go to each node in one frame.
 const MAX_CODE_BYTES: usize = 3 << 20;
+const SMALL_SPLIT: u64 = 1 << 20;
 const MAX_NAME_BYTES: usize = 200;
 
 /// A submission that has passed its checks.
 struct Checked {
-    submission: Submission,
+    code: Code,
+    bundles: Vec<Bundle>,
     settings: JobSettings,
     demand: Demand,
 }
 
-fn check(submission: Submission, admin: bool) -> Result<Checked> {
-    let (spec, maps) = (&submission.code.spec, submission.splits.len());
-    let refuse = |reason: String| Err(Error::Invalid(reason));
-    if maps > MAX_MAPS || spec.reducers > MAX_REDUCERS {
-        return refuse(format!(
-            "a job may have {MAX_MAPS} maps and {MAX_REDUCERS} reducers; use larger splits or fewer"
-        ));
-    } else if encode(&submission.code).len() > MAX_CODE_BYTES {
-        return refuse(format!("the job's settings take over {} MiB; ship the data as a file", MAX_CODE_BYTES >> 20));
+/// Works off the runtime's threads, since a large job takes a while.
+async fn check(term: &Term, encoded: Bytes, admin: bool) -> Result<Checked> {
+    let cores = term.board.lock().cores();
+    wire::blocking(move || check_decoded(decode(&encoded)?, admin, cores)).await
+}
+
+fn check_decoded(Submission { code, splits, racks }: Submission, admin: bool, cores: u32) -> Result<Checked> {
+    let spec = &code.spec;
+    check_maps(splits.len() as u64).and(check_reducers(spec.reducers)).map_err(invalid)?;
+    if encode(&code).len() > MAX_CODE_BYTES {
+        let most = MAX_CODE_BYTES >> 20;
+        return Err(Error::Invalid(format!("the job's settings take over {most} MiB; ship the data as a file")));
     }
     spec.output.parse::<wire::FilePath>()?;
-    submission.code.files.keys().try_for_each(|name| crate::shipping::check_name(name)).map_err(invalid)?;
+    code.files.keys().try_for_each(|name| crate::shipping::check_name(name)).map_err(invalid)?;
     let settings = JobSettings::read(&spec.config).map_err(invalid)?;
-    let racks = submission.racks.iter().map(|(node, rack)| (*node, Arc::<str>::from(rack.as_str())));
-    let racks: std::collections::BTreeMap<_, _> = racks.collect();
-    let maps = submission.splits.iter().map(|(split, holders)| {
+    let may_bundle = spec.reducers > 0 && spec.config.flag(setting::BUNDLE).map_err(invalid)?;
+    // Runners may still be finding a new leader.
+    let bundles = bundles::gather(splits, may_bundle.then_some(cores.max(racks.len() as u32)));
+    let racks: BTreeMap<_, Arc<str>> = racks.into_iter().map(|(node, rack)| (node, rack.into())).collect();
+    let maps = bundles.iter().map(|(bundle, holders)| {
         let hosts = holders.iter().filter_map(|node| Some((*node, racks.get(node)?.clone())));
-        MapDemand { bytes: split.len, hosts: hosts.take(wire::namenode::MAX_REPLICATION.into()).collect() }
+        MapDemand {
+            is_small: matches!(&bundle[..], [(_, split)] if split.len <= SMALL_SPLIT),
+            hosts: hosts.take(MAX_REPLICATION.into()).collect(),
+        }
     });
     let JobSettings { memory, locality, slow_start, max_failures, backups, .. } = settings;
     let (maps, reducers) = (maps.collect(), spec.reducers);
     let demand = Demand { maps, reducers, memory, admin, locality, slow_start, max_failures, backups };
-    Ok(Checked { submission, settings, demand })
+    Ok(Checked { code, bundles: bundles.into_iter().map(|(bundle, _)| bundle).collect(), settings, demand })
 }
 
-fn new_status(id: JobId, user: String, submission: &Submission) -> JobStatus {
-    let spec = &submission.code.spec;
+fn new_status(id: JobId, user: String, Checked { code: Code { spec, .. }, bundles, .. }: &Checked) -> JobStatus {
     let summary = JobSummary {
         id,
         name: spec.name[..spec.name.floor_char_boundary(MAX_NAME_BYTES)].to_owned(),
@@ -64,7 +75,7 @@ fn new_status(id: JobId, user: String, submission: &Submission) -> JobStatus {
         state: JobState::Running,
         submitted: Timestamp::now(),
         finished: None,
-        maps: submission.splits.len() as u32,
+        maps: bundles.iter().map(Vec::len).sum::<usize>() as u32,
         local_maps: 0,
         reduces: spec.reducers,
         map_progress: PhaseProgress::default(),
@@ -74,15 +85,16 @@ fn new_status(id: JobId, user: String, submission: &Submission) -> JobStatus {
 }
 
 /// Stores a job and starts it.
-pub async fn submit(term: Arc<Term>, user: User, nonce: u64, encoded: Vec<u8>) -> Result<JobId> {
-    let (checked, encoded) = wire::blocking(move || Ok((check(decode(&encoded)?, user.admin)?, encoded))).await?;
+pub async fn submit(term: Arc<Term>, user: User, nonce: u64, encoded: Bytes) -> Result<JobId> {
+    let checked = check(&term, encoded.clone(), user.admin).await?;
+    let _turn = term.admitting.lock().await;
     let (job, verdict) = {
         let mut board = term.board.lock();
         let is_repeat = |job: &&StoredJob| job.nonce == nonce && job.status.summary.user == user.name;
         if let Some(earlier) = board.entries().map(|entry| &entry.stored).find(is_repeat) {
             return Ok(earlier.id());
         }
-        let status = new_status(board.next_id(&checked.demand)?, user.name, &checked.submission);
+        let status = new_status(board.next_id(&checked.demand)?, user.name, &checked);
         board.admit(StoredJob { status, admin: user.admin, nonce })
     };
     let id = job.id();
@@ -95,8 +107,8 @@ pub async fn submit(term: Arc<Term>, user: User, nonce: u64, encoded: Vec<u8>) -
 /// Runs a job that an earlier scheduler left unfinished, from its start.
 pub async fn resume(term: Arc<Term>, (job, verdict): Admitted) {
     tracing::info!(job = %job.id(), "taking up an unfinished job");
-    let submission = store::load_submission(&term.client, job.id()).await;
-    let checked = submission.and_then(|submission| check(submission, job.admin));
+    let encoded = store::load_submission(&term.client, job.id());
+    let checked = encoded.and_then(|encoded| check(&term, encoded.into(), job.admin)).await;
     see_through(term, job, checked, verdict).await;
 }
 
@@ -135,14 +147,13 @@ async fn run(
     checked: Result<Checked>,
     verdict: oneshot::Receiver<Verdict>,
 ) -> Result<Verdict> {
-    let Checked { submission: Submission { code, splits, .. }, settings, demand } = checked?;
+    let Checked { code, bundles, settings, demand } = checked?;
     let token = workspace::open(&term.client, job).await?;
     let owner = settings.apply(&term.client.with_token(token.clone()));
-    let ticket = Ticket { pass: Pass::issue(job.id()), token, user: job.user().name, code, maps: splits.len() as u32 };
+    let ticket = Ticket { pass: Pass::issue(job.id()), token, user: job.user(), code, maps: bundles.len() as u32 };
     let id = job.id();
-    let index = move || Ok((splits.into_iter().map(|(split, _)| split).collect(), plan::Job::new(id, demand)));
-    let (splits, plan) = wire::blocking(index).await?;
-    term.update(|board| board.run(ticket, splits, plan));
+    let plan = wire::blocking(move || Ok(plan::Job::new(id, demand))).await?;
+    term.update(|board| board.run(ticket, bundles, plan));
     let staging = workspace::begin_staging(&owner, job.id(), settings.mark_success).await;
     let verdict = verdict.await.map_err(|_| Error::Fenced)?;
     if let Verdict::Complete(winners) = &verdict {
@@ -167,7 +178,8 @@ fn conclude(term: &Term, job: &mut StoredJob, state: JobState, failure: Option<S
 async fn clear_away(term: &Term, id: JobId, revoked: Result<()>) -> Result<()> {
     let history = term.board.lock().details(id).map(|(plan, ledger)| ledger.history(plan));
     let saved = store::save_history(&term.client, id, history.unwrap_or_default()).await;
-    let too_old = term.board.lock().retire(id);
+    let (too_old, details) = term.board.lock().retire(id);
+    tokio::task::spawn_blocking(move || drop(details));
     // The directory is how the next scheduler finds a token that is still to be revoked.
     revoked?;
     workspace::remove(&term.client, id).await?;

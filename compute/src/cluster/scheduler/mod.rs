@@ -4,6 +4,7 @@
 //! leader's epoch, so a deposed scheduler alters nothing, and its successor starts the unfinished jobs again.
 
 mod board;
+mod bundles;
 mod calls;
 mod history;
 mod ledger;
@@ -24,7 +25,7 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use wire::{Epoch, Error, Result, Router};
 
-use self::board::Board;
+use self::board::{Board, Verdict};
 use self::history::History;
 use super::JobId;
 
@@ -48,6 +49,8 @@ struct Term {
     /// Tells the planning loop that something has happened.
     changed: Notify,
     over: CancellationToken,
+    /// Held while a job is stored, so that a repeated submission is not acknowledged before the first is safe.
+    admitting: tokio::sync::Mutex<()>,
     /// The finished job that was last looked at, since its logs are asked for one by one.
     recalled: Mutex<Option<(JobId, Arc<History>)>>,
 }
@@ -105,6 +108,7 @@ impl Term {
             board: Mutex::new(board),
             changed: Notify::new(),
             over,
+            admitting: Default::default(),
             recalled: Mutex::default(),
         });
         for job in unfinished {
@@ -113,8 +117,24 @@ impl Term {
         term.spawn(term.clone().sweep_shelves());
         current.send_replace(Some(term.clone()));
         loop {
-            let busy = term.board.lock().step();
-            tokio::time::timeout(if busy { TICK } else { IDLE_TICK }, term.changed.notified()).await.ok();
+            let pause = term.step();
+            tokio::time::timeout(pause, term.changed.notified()).await.ok();
+        }
+    }
+
+    /// Plans once, and says how long the next step can wait.
+    fn step(&self) -> Duration {
+        let mut board = self.board.lock();
+        let running = board.unfinished().map(|entry| &entry.stored);
+        let orphans: Vec<JobId> = running.filter(|job| job.is_disowned(&self.client)).map(|job| job.id()).collect();
+        for job in orphans {
+            board.decide(job, Verdict::Killed("the revocation of its user".to_owned()));
+        }
+        match board.step() {
+            0 if board.unfinished().next().is_none() => IDLE_TICK,
+            0 => TICK,
+            // One step does bounded work, so there may be more.
+            _ => Duration::ZERO,
         }
     }
 

@@ -11,8 +11,6 @@ use wire::namenode::{MAX_RECORD_BYTES, PutRecord, User};
 use wire::{Error, Result};
 
 use super::history::History;
-use crate::cluster::protocol::decode;
-use crate::cluster::protocol::jobs::Submission;
 use crate::cluster::{JobId, JobStatus};
 
 const VERSION: u8 = 1;
@@ -37,6 +35,12 @@ impl StoredJob {
 
     pub fn user(&self) -> User {
         User { name: self.status.summary.user.clone(), admin: self.admin }
+    }
+
+    /// Whether its user has been revoked since submitting it.
+    pub fn is_disowned(&self, client: &Client) -> bool {
+        let summary = &self.status.summary;
+        client.endpoint().revoked_at(&summary.user).is_some_and(|at| at >= summary.submitted)
     }
 
     pub fn record(&self) -> PutRecord {
@@ -98,12 +102,12 @@ pub async fn save_unless_finished(client: &Client, job: &mut StoredJob) -> Resul
     Ok(())
 }
 
-pub async fn load_submission(client: &Client, job: JobId) -> Result<Submission> {
+pub async fn load_submission(client: &Client, job: JobId) -> Result<Vec<u8>> {
     let (mut pieces, mut encoded) = (client.records(&format!("{PLAN_PREFIX}{job}/")), Vec::new());
     while let Some((key, value)) = pieces.try_next().await? {
         encoded.extend_from_slice(body_of(&key, &value)?);
     }
-    decode(&encoded)
+    Ok(encoded)
 }
 
 pub async fn drop_submission(client: &Client, job: JobId) -> Result<()> {

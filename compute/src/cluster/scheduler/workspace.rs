@@ -67,7 +67,7 @@ async fn inherited_group(admin: &Client, mut path: FilePath) -> Result<Option<St
 /// Makes the job's directory, and a token that acts as its submitter.
 pub async fn open(admin: &Client, job: &StoredJob) -> Result<Token> {
     let (user, label) = (job.user(), job.id().to_string());
-    if admin.endpoint().revocations().0.get(&user.name).is_some_and(|at| *at >= job.status.summary.submitted) {
+    if job.is_disowned(admin) {
         return Err(Error::Unauthenticated(format!("{} has been revoked since submitting the job", user.name)));
     }
     let directory = async {

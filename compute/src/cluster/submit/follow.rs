@@ -1,44 +1,19 @@
-//! Shows a job's progress and its outcome on stderr, and turns Ctrl-C into a kill.
+//! Shows a job's progress on stderr, and kills it when asked to.
 
 use std::io::{self, Write};
 use std::time::Duration;
 
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
-use tokio::signal::unix::{SignalKind, signal};
+use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::watch;
 use wire::Error;
 
 use super::Jobs;
-use crate::cluster::{JobId, JobStatus, JobSummary, counter};
-use crate::runtime::{self, JobState, Outcome};
+use crate::cluster::{JobId, JobStatus, JobSummary};
+use crate::runtime::{JobState, Outcome};
 
-/// The exit status of a process that SIGINT ended.
-const INTERRUPTED: i32 = 130;
 const BAR_STEPS: u64 = 1000;
 /// How many calls in a row may find no namenode. Each waits half a minute for one.
 const OUTAGES: u32 = 10;
-
-/// Passes the first Ctrl-C to the jobs that are being followed. With none, or at the second, it ends the process.
-pub struct Interrupts(watch::Sender<bool>);
-
-impl Interrupts {
-    pub fn listen() -> io::Result<Self> {
-        let (mut signals, pressed) = (signal(SignalKind::interrupt())?, watch::Sender::new(false));
-        let interrupts = Self(pressed.clone());
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() {
-                if pressed.is_closed() || pressed.send_replace(true) {
-                    std::process::exit(INTERRUPTED);
-                }
-            }
-        });
-        Ok(interrupts)
-    }
-
-    pub fn hold(&self) -> watch::Receiver<bool> {
-        self.0.subscribe()
-    }
-}
 
 pub async fn follow(jobs: &Jobs, id: JobId, mut interrupt: watch::Receiver<bool>) -> wire::Result<Outcome> {
     writeln!(io::stderr(), "Running job: {id}").ok();
@@ -85,37 +60,4 @@ impl From<JobStatus> for Outcome {
         let JobSummary { id, state, maps, local_maps, reduces, .. } = summary;
         Self { id: id.to_string(), state, maps, local_maps, reduces, counters, failure }
     }
-}
-
-/// Says on stderr how a job ended: in a line if it succeeded, and with the cause if it did not.
-pub fn print_summary(outcome: &Outcome) {
-    let Outcome { id, state, maps, local_maps, reduces, counters, failure } = outcome;
-    let bytes = |counter| HumanBytes(counters.get(counter).unsigned_abs());
-    let plural = |count: &u32| if *count == 1 { "" } else { "s" };
-    let summary = match state {
-        JobState::Succeeded => format!(
-            "{id} succeeded: {maps} map{} ({local_maps} local), {reduces} reduce{}; read {}, moved {}, wrote {}",
-            plural(maps),
-            plural(reduces),
-            bytes(runtime::counter::BYTES_READ),
-            HumanBytes(
-                (counters.get(counter::INPUT_BYTES_MOVED) + counters.get(counter::SHUFFLE_BYTES_MOVED)).unsigned_abs()
-            ),
-            bytes(runtime::counter::BYTES_WRITTEN),
-        ),
-        JobState::Killed => format!("{id} was {}", failure.as_deref().unwrap_or("killed")),
-        _ => format!("{id} failed: {}", failure.as_deref().unwrap_or("see its logs")),
-    };
-    writeln!(io::stderr(), "{}", printable(&summary)).ok();
-    if counters.get(runtime::counter::PIPES_LEFT_OPEN) > 0 {
-        let advice = "if one still had output to write, it is missing: have the command `wait` for it";
-        writeln!(io::stderr(), "warning: processes that a command left in the background were killed; {advice}").ok();
-    }
-}
-
-/// Users' text with its control characters spelled out, so that it cannot steer a terminal.
-pub fn printable(text: &str) -> String {
-    let spell =
-        |c: char| if c.is_control() && !matches!(c, '\n' | '\t') { c.escape_default().to_string() } else { c.into() };
-    text.chars().map(spell).collect()
 }

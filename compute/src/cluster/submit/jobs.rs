@@ -27,7 +27,7 @@ impl Jobs {
         self.0.call(&GetJob { job, wait: false }).await
     }
 
-    /// The job's attempts in task order. A large job's are thinned once it has ended.
+    /// The job's attempts in task order. At most 10,000 are listed, and fewer once the job has ended.
     pub async fn attempts(&self, job: JobId) -> Result<Vec<AttemptStatus>> {
         let ((), _, mut receiver) = self.0.namenodes().open(&ListAttempts(job)).await?;
         decode(&receive_large(&mut receiver).await?)

@@ -8,17 +8,15 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use client::Client;
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 
-use self::follow::Interrupts;
-pub use self::follow::{print_summary, printable};
 pub use self::jobs::Jobs;
 use self::prepare::Shipper;
 use super::process::THIS_BINARY;
-use super::protocol::jobs::{Code, MAX_MAPS, Submission};
+use super::protocol::jobs::{Code, Submission};
 use super::settings::{JobSettings, setting};
 use super::storage::{ClusterStorage, io_runtime};
 use crate::runtime::{self, JobSpec, Outcome, Programs, Storage};
@@ -29,7 +27,6 @@ struct Session {
     runtime: Runtime,
     client: Client,
     storage: Arc<dyn Storage>,
-    interrupts: Interrupts,
 }
 
 impl Session {
@@ -40,10 +37,9 @@ impl Session {
             return Ok(session.clone());
         }
         let runtime = io_runtime()?;
-        let (client, interrupts) =
-            runtime.block_on(async { anyhow::Ok((Client::connect()?, Interrupts::listen()?)) })?;
+        let client = runtime.block_on(async { Client::connect() })?;
         let storage = Arc::new(ClusterStorage::new(client.clone(), runtime.handle().clone()));
-        Ok(session.insert(Arc::new(Self { runtime, client, storage, interrupts })).clone())
+        Ok(session.insert(Arc::new(Self { runtime, client, storage })).clone())
     }
 
     fn prepare(&self, programs: &Programs, mut spec: JobSpec, ship_binary: bool) -> Result<Submission> {
@@ -51,7 +47,6 @@ impl Session {
         spec.config.set_default(setting::BLOCK_SIZE, self.client.settings().block_size);
         JobSettings::read(&spec.config)?;
         let splits = runtime::plan(programs, &mut spec, &self.storage)?;
-        ensure!(splits.len() <= MAX_MAPS, "{} maps are over the limit of {MAX_MAPS}; use larger splits", splits.len());
         let checks = async {
             tokio::try_join!(prepare::check_output(&self.client, &spec.output), prepare::locate(&self.client, splits))
         };
@@ -78,7 +73,7 @@ pub fn storage() -> Result<Arc<dyn Storage>> {
 pub fn run(programs: &Programs, spec: JobSpec, ship_binary: bool) -> Result<Outcome> {
     let session = Session::get()?;
     let submission = session.prepare(programs, spec, ship_binary)?;
-    let (jobs, interrupt) = (Jobs::new(session.client.clone()), session.interrupts.hold());
+    let (jobs, interrupt) = (Jobs::new(session.client.clone()), crate::interrupts::hold()?);
     session.runtime.block_on(async {
         let id = jobs.submit(&submission).await?;
         let lost = || format!("lost sight of {id}, which may still run; see `sengi job status {id}`");

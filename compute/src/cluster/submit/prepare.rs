@@ -7,7 +7,7 @@ use std::io::{Read, Seek};
 use anyhow::{Context, Result};
 use client::{Client, CreateOptions};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use wire::namenode::{Attributes, LocatedBlock};
+use wire::namenode::{Attributes, LocatedBlock, access};
 use wire::{Error, FilePath, NodeId, Timestamp};
 
 use crate::cluster::protocol::jobs::{Content, OpenShelf, Source};
@@ -18,7 +18,6 @@ const LOCATES_AT_ONCE: usize = 64;
 /// Files up to this size travel with the job, until together they reach the second.
 const INLINE_FILE: u64 = 64 << 10;
 const INLINE_TOTAL: u64 = 512 << 10;
-const WRITE_AND_ENTER: u16 = 3;
 
 type Placed = (Vec<(Split, Vec<NodeId>)>, BTreeMap<NodeId, String>);
 
@@ -50,7 +49,7 @@ pub async fn check_output(client: &Client, output: &str) -> Result<()> {
         let refuse = |error: Error| Refused(format!("cannot write the output {output}: {error}"));
         match client.try_status(&path).await? {
             Some(status) if status.is_directory => {
-                return Ok(client.check_access(&path, WRITE_AND_ENTER).await.map_err(refuse)?);
+                return Ok(client.check_access(&path, access::WRITE | access::SEARCH).await.map_err(refuse)?);
             }
             Some(_) => return Err(refuse(Error::NotADirectory(path)).into()),
             // A user may always make their own home.

@@ -13,7 +13,8 @@ use wire::{Peer, Result};
 
 use super::gather::Gatherer;
 use crate::cluster::protocol::shuffle::ReadOutput;
-use crate::cluster::protocol::workers::{Whereabouts, output_path};
+use crate::cluster::protocol::workers::Whereabouts;
+use crate::runtime::output_path;
 use crate::sort::{Segment, SegmentSource, SpillReader};
 
 const SMALLEST_PIECE: u64 = 128 << 10;

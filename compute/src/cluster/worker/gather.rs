@@ -18,8 +18,9 @@ use wire::{Address, Endpoint, Peer, Receiver, Result, Role};
 use super::fetch::RemoteSegment;
 use super::{Shared, Worker};
 use crate::cluster::protocol::shuffle::{ListSegments, MAX_LISTED, MAX_READ, Pass, come_inline};
-use crate::cluster::protocol::workers::{Briefing, Notice, Whereabouts, output_path};
+use crate::cluster::protocol::workers::{Briefing, Notice, Whereabouts};
 use crate::cluster::{AttemptId, counter};
+use crate::runtime::output_path;
 use crate::runtime::{Reporter, Task};
 use crate::sort::{Segment, SegmentSource};
 

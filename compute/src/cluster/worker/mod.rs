@@ -28,7 +28,7 @@ use super::protocol::runners::Assignment;
 use super::protocol::workers::{Briefing, Command, Fault, Inbox, Notice, Outbox, channel};
 use super::settings::JobSettings;
 use super::storage::{ClusterStorage, io_runtime};
-use crate::runtime::{JobSpec, Program, Programs, Reporter, Task, run_reduce};
+use crate::runtime::{JobSpec, Phase, Program, Programs, Reporter, Task, run_reduce};
 use crate::sort::{LostSegment, Segment};
 
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -72,6 +72,7 @@ struct Worker {
 
 fn serve(programs: &Programs) -> Result<()> {
     adopt_orphans()?;
+    wire::process::keep_freed_memory();
     // The job's code and its children must not find the control socket on their input.
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(fs::File::open("/dev/null")?)?;
@@ -129,8 +130,10 @@ async fn send_notices(mut outbox: Outbox<Notice>, mut notices: mpsc::UnboundedRe
 impl Worker {
     fn new(runtime: Runtime, mut briefing: Briefing, shared: Arc<Shared>) -> Result<Self> {
         let spec = Arc::new(std::mem::take(&mut briefing.spec));
-        let client =
-            runtime.block_on(async { Client::connect() })?.with_local_datanode(briefing.node, &briefing.socket);
+        let client = runtime
+            .block_on(async { Client::connect() })?
+            .on_node(briefing.node)
+            .with_local_datanode(briefing.node, &briefing.socket);
         let client = JobSettings::read(&spec.config)?.apply(&client);
         let storage = Arc::new(ClusterStorage::new(client.clone(), runtime.handle().clone()));
         Ok(Self {
@@ -148,7 +151,7 @@ impl Worker {
         &self,
         programs: &Programs,
         program: &mut Option<Box<dyn Program>>,
-        (Assignment { id, split, output_dir }, news): Job,
+        (Assignment { id, maps, output_dir }, news): Job,
         reporter: Arc<Reporter>,
     ) -> Result<Vec<Segment>> {
         let task = Task {
@@ -167,8 +170,8 @@ impl Worker {
             Some(program) => program,
             unbuilt => unbuilt.insert(programs.build(&self.spec)?),
         };
-        if let Some(split) = split {
-            return program.map(&task, &split);
+        if task.phase == Phase::Map {
+            return program.map_bundle(&task, &maps);
         }
         let gatherer = self.runtime.block_on(async { Gatherer::start(self, &task, news) });
         let sources = self.runtime.block_on(gatherer.gather());

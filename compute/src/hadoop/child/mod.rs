@@ -100,8 +100,7 @@ impl<'a> Child<'a> {
 
     /// Runs the program while `converse` writes its stdin and reads its stdout.
     pub fn filter(mut self, converse: impl FnOnce(&Process, PipeWriter, PipeReader) -> Result<()>) -> Result<()> {
-        let must_succeed = self.properties.get("stream.non.zero.exit.is.failure").is_none()
-            || self.properties.flag("stream.non.zero.exit.is.failure")?;
+        let must_succeed = self.properties.flag_or("stream.non.zero.exit.is.failure", true)?;
         let ((stdin, input), (output, stdout)) = (pipe()?, pipe()?);
         // A user who is over the kernel's limit keeps small pipes, which only costs time.
         _ = rustix::pipe::fcntl_setpipe_size(&input, PIPE_BYTES);

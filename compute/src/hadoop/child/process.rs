@@ -111,7 +111,11 @@ pub struct Channel<'a> {
 
 impl Channel<'_> {
     fn becomes(&self, ready: PollFlags) -> io::Result<bool> {
-        Ok(self.process.runs_until(&self.end, ready)? || poll_for(&mut [PollFd::new(&self.end, ready)], GRACE)?)
+        if self.process.runs_until(&self.end, ready)? || poll_for(&mut [PollFd::new(&self.end, ready)], GRACE)? {
+            return Ok(true);
+        }
+        self.process.reporter.count(crate::runtime::counter::PIPES_LEFT_OPEN, 1);
+        Ok(false)
     }
 }
 
@@ -126,7 +130,6 @@ impl Read for Channel<'_> {
                 read => return read.inspect(|_| self.process.reporter.tick()),
             }
             if !self.becomes(PollFlags::IN)? {
-                self.process.reporter.count(crate::runtime::counter::PIPES_LEFT_OPEN, 1);
                 break;
             }
         }

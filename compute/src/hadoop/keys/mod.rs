@@ -17,7 +17,7 @@ use crate::formats::Writable;
 use crate::runtime::{Config, Groups, JobSpec, Phase, Records, Task, counter};
 
 const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
-pub const PARTITIONER_OPTIONS: &str = "mapreduce.partition.keypartitioner.options";
+const PARTITIONER_OPTIONS: &str = "mapreduce.partition.keypartitioner.options";
 
 #[derive(Clone)]
 enum Order {
@@ -151,8 +151,10 @@ fn field_order(config: &Config) -> Result<Option<Order>> {
     options.map(|options| KeyFields::parse(options, config).map(Order::Fields)).transpose()
 }
 
+/// Options are enough here too, unless another partitioner is named. Ignoring them would scatter a key's group.
 fn field_hash(config: &Config) -> Result<Option<Hash>> {
-    if classes::PARTITIONERS.configured(config)? != Some(PartitionerClass::KeyField) {
+    let implied = config.get(PARTITIONER_OPTIONS).map(|_| PartitionerClass::KeyField);
+    if classes::PARTITIONERS.configured(config)?.or(implied) != Some(PartitionerClass::KeyField) {
         return Ok(None);
     }
     let options = match config.parse::<u32>("num.key.fields.for.partition")? {

@@ -26,8 +26,7 @@ impl Filter {
     pub fn mapper(command: &str, config: &Config, format: InputFormat) -> Result<Self> {
         const IGNORE_KEY: &str = "stream.map.input.ignoreKey";
         let filter = Self::new(Command::parse("mapper", command)?, "map", config)?;
-        let ignores_key =
-            if config.get(IGNORE_KEY).is_some() { config.flag(IGNORE_KEY)? } else { format == InputFormat::Text };
+        let ignores_key = config.flag_or(IGNORE_KEY, format == InputFormat::Text)?;
         Ok(Self { ignores_key: ignores_key && filter.input == Framing::Text, ..filter })
     }
 

@@ -54,7 +54,7 @@ pub fn get(store: &Store, id: u64) -> Result<Vec<u8>> {
 /// Checks a replica as the scrubber does, and says whether it is good.
 fn verify(store: &Store, id: u64) -> bool {
     let entry = store.index().get(BlockId(id)).unwrap();
-    let intact = packet_ranges(0..entry.block.length, entry.block.length).all(|range| store.is_intact(entry, range));
+    let intact = get(store, id).is_ok();
     store.set_health(&entry, intact);
     intact
 }

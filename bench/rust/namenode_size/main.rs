@@ -1,0 +1,131 @@
+//! Measures a real namenode process, with its scheduler, that holds many files and runs a large job.
+//!
+//! Only the datanodes are simulated. Each has a QUIC connection of its own, reports its blocks and pretends to run
+//! tasks. Prints JSON.
+
+mod cluster;
+mod datanode;
+mod probe;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use namenode::synthetic::{self, FILES_PER_DIRECTORY};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+use wire::namenode::{GetCluster, Liveness, ReadBackup};
+use wire::{Namenodes, Role};
+
+use self::cluster::{CHECKPOINT_EVERY, Cluster};
+use self::probe::Probe;
+
+#[derive(Parser)]
+struct Args {
+    /// The sengi binary.
+    sengi: PathBuf,
+    /// Each has one block and three replicas.
+    files: u64,
+    datanodes: usize,
+    /// The job reads this many of the files, in whole thousands.
+    maps: u64,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let args = Args::parse();
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
+    let empty = Stage::set(&args, 0).await?.cluster.resident()?;
+    let stage = Stage::set(&args, args.files).await?;
+    let storing_wait = stage.store().await?;
+    let resident = stage.cluster.resident()?;
+    let (answered, restarted, reporting_wait) = stage.restart().await?;
+    let resident = stage.cluster.resident()?.max(resident);
+    let (job, job_wait) = stage.run_job(args.maps).await?;
+    let figures = json!({
+        "bytes_per_file": (resident - empty) / args.files,
+        "resident_mib": resident >> 20,
+        "first_answer_s": answered.as_secs_f64(),
+        "restart_s": restarted.as_secs_f64(),
+        "wait_in_reports_ms": reporting_wait.as_millis(),
+        "wait_in_checkpoint_ms": storing_wait.as_millis(),
+        "job_s": job.as_secs_f64(),
+        "wait_in_job_ms": job_wait.as_millis(),
+        "resident_after_job_mib": stage.cluster.resident()? >> 20,
+    });
+    println!("{figures}");
+    Ok(())
+}
+
+/// A namenode to which all the datanodes have reported.
+struct Stage {
+    datanodes: JoinSet<()>,
+    admin: Namenodes,
+    files: u64,
+    cluster: Cluster,
+}
+
+impl Stage {
+    async fn set(&Args { ref sengi, datanodes: count, .. }: &Args, files: u64) -> Result<Self> {
+        let (mut held, mut random) = (vec![Vec::new(); count], fastrand::Rng::with_seed(1));
+        let nodes: Vec<_> = (0..count.try_into()?).map(datanode::describe).collect();
+        let cluster = Cluster::found(sengi, files, nodes.clone(), |block| {
+            let (first, step) = (random.usize(..count), random.usize(1..count.div_ceil(2)));
+            (0..3).for_each(|copy| held[(first + copy * step) % count].push(block));
+        })
+        .await?;
+        let mut datanodes = JoinSet::new();
+        for ((name, node), blocks) in nodes.into_iter().zip(held) {
+            datanodes.spawn(datanode::simulate(cluster.connect(&name, Role::Datanode)?, node, blocks));
+        }
+        let stage = Self { datanodes, admin: cluster.connect("admin", Role::Admin)?, files, cluster };
+        stage.wait_for_reports().await;
+        Ok(stage)
+    }
+
+    async fn wait_for_reports(&self) {
+        while !self.admin.call(&GetCluster).await.is_ok_and(|report| {
+            let live = report.datanodes.iter().filter(|node| node.liveness == Liveness::Live);
+            live.clone().count() == self.datanodes.len()
+                && live.map(|node| node.replicas).sum::<u64>() == 3 * self.files
+        }) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    fn probe(&self) -> Result<Probe> {
+        Probe::start(self.cluster.credentials("probe", Role::Admin)?, self.cluster.address.clone(), self.files)
+    }
+
+    /// The longest wait during a backup, the first checkpoint, which writes every page, and one after it.
+    async fn store(&self) -> Result<Duration> {
+        let (probe, directory) = (self.probe()?, tempfile::tempdir()?);
+        namenode::fetch_backup(&self.admin, &ReadBackup { fresh: true, unless: None }, directory.path(), None).await?;
+        tokio::time::sleep(2 * CHECKPOINT_EVERY + Duration::from_micros(self.files)).await;
+        probe.longest_wait()
+    }
+
+    /// The time from `kill -9` to the first answer and until every replica is known, and the longest wait between.
+    async fn restart(&self) -> Result<(Duration, Duration, Duration)> {
+        let killed = Instant::now();
+        self.cluster.kill_and_start().await?;
+        let (answered, probe) = (killed.elapsed(), self.probe()?);
+        self.wait_for_reports().await;
+        Ok((answered, killed.elapsed(), probe.longest_wait()?))
+    }
+
+    /// The time that a word count takes, and the longest wait meanwhile.
+    async fn run_job(&self, maps: u64) -> Result<(Duration, Duration)> {
+        let directories: Vec<_> = (0..maps / FILES_PER_DIRECTORY).map(synthetic::directory).collect();
+        let (probe, began) = (self.probe()?, Instant::now());
+        let outcome = self.cluster.sengi(&["run", "wordcount", "--json", &directories.join(","), "/counts"]).await?;
+        let (taken, outcome) = (began.elapsed(), serde_json::from_str::<Value>(&outcome)?);
+        ensure!(outcome["state"] == "succeeded" && outcome["maps"] == maps, "the job ended as {outcome}");
+        // The scheduler stores the job's history after it has answered.
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        Ok((taken, probe.longest_wait()?))
+    }
+}
