@@ -23,9 +23,10 @@ pub async fn set_attributes(tree: &Tree, path: &wire::FilePath, attributes: Attr
 
 /// Changes the operands after the first, and with `-R` all that is beneath them.
 async fn change_each(shell: &Shell, options: &Options, change: impl Fn(&FileStatus) -> Attributes) -> Outcome {
-    let set = async |item: Item| set_attributes(&item.origin.tree, &item.entry.path, change(&item.entry.status)).await;
-    let visit = async |item| if options.has("-R") { shell.each_beneath(item, set).await } else { set(item).await };
-    shell.each(options.first_and_rest().1, visit).await
+    let set = async |item: Item| {
+        set_attributes(&item.origin.tree, &item.entry.path, change(&item.entry.status)).await.map(|()| None)
+    };
+    shell.change_each(options.first_and_rest().1, options.has("-R"), set).await
 }
 
 pub async fn chmod(shell: &Shell, options: &Options) -> Outcome {
@@ -59,14 +60,14 @@ pub async fn setrep(shell: &Shell, options: &Options) -> Outcome {
     let (count, paths) = options.first_and_rest();
     let count = client::parse_replication(count).map_err(|error| usage!("{error}"))?;
     let set = async |file: Item| {
-        if !file.is_directory() {
-            let attributes = Attributes { replication: Some(count), ..Attributes::default() };
-            file.client()?.set_attributes(&file.entry.path, attributes).await?;
-            shell.output.announce(format_args!("Replication {count} set: {}", file.show()));
+        if file.is_directory() {
+            return Ok(None);
         }
-        Ok(())
+        let attributes = Attributes { replication: Some(count), ..Attributes::default() };
+        file.client()?.set_attributes(&file.entry.path, attributes).await?;
+        Ok(Some(format!("Replication {count} set: {}", file.show())))
     };
-    shell.each(paths, async |root| shell.each_beneath(root, set).await).await?;
+    shell.change_each(paths, true, set).await?;
     if options.has("-w") && !shell.has_failed() {
         let wait = async |file: Item| if file.is_directory() { Ok(()) } else { await_replicas(shell, &file).await };
         shell.each(paths, async |root| shell.each_beneath(root, wait).await).await?;

@@ -15,6 +15,7 @@ mod mode;
 mod operands;
 mod options;
 mod output;
+mod overlap;
 mod progress;
 mod rearrange;
 mod shell;

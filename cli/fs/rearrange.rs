@@ -1,5 +1,7 @@
 //! Commands that make, move, remove and cut: `mkdir`, `mv`, `rm`, `rmdir`, `expunge`, `truncate` and `concat`.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs;
 
 use client::{Tree, local_error};
@@ -8,6 +10,7 @@ use wire::{Error, FilePath};
 
 use super::failure::{Outcome, failed, usage};
 use super::operands::{Item, Side};
+use super::overlap::Overlap;
 use super::{Options, Shell};
 
 pub async fn make_directories(tree: &Tree, path: &FilePath) -> wire::Result<()> {
@@ -39,19 +42,25 @@ pub async fn mkdir(shell: &Shell, options: &Options) -> Outcome {
 
 pub async fn mv(shell: &Shell, options: &Options) -> Outcome {
     let Some((sources, target)) = shell.sources_and_target(options, [Side::Default; 2]).await? else { return Ok(()) };
-    let move_item = async |source: &Item| {
+    let move_item = async |source: Item| {
         let (from, to) = (&source.entry.path, &target.for_source(&source.entry.path)?);
         match (&source.origin.tree, &target.origin.tree) {
-            (Tree::Cluster(client), Tree::Cluster(_)) => Ok(client.rename(from, to).await?),
+            (Tree::Cluster(client), Tree::Cluster(_)) => Ok(client.rename(from, to).await.map(|()| None)?),
             (Tree::Local, Tree::Local) => renameat_with(CWD, from.as_str(), CWD, to.as_str(), RenameFlags::NOREPLACE)
+                .map(|()| None)
                 .map_err(|error| local_error(to, error.into()).into()),
             _ => Err(failed!("`{}': Does not match target filesystem; use cp, then rm", source.show())),
         }
     };
-    for source in &sources {
-        shell.tolerate(move_item(source).await)?;
+    let (mut overlap, mut names) = (Overlap::new(shell, move_item), BTreeSet::new());
+    for source in sources {
+        // Of two with one name, the first must win.
+        if !names.insert(source.entry.path.name().to_owned()) {
+            overlap.flush().await?;
+        }
+        overlap.push(source).await?;
     }
-    Ok(())
+    overlap.flush().await
 }
 
 pub async fn rm(shell: &Shell, options: &Options) -> Outcome {
@@ -63,8 +72,8 @@ pub async fn rmr(shell: &Shell, options: &Options) -> Outcome {
 }
 
 async fn remove(shell: &Shell, options: &Options, recursive: bool) -> Outcome {
-    let mut trashed = Vec::new();
-    let mut remove_item = async |item: Item| {
+    let trashed = RefCell::new(Vec::new());
+    let remove_item = async |item: Item| {
         let path = &item.entry.path;
         if item.is_directory() && !recursive {
             return Err(failed!("`{}': Is a directory; add -r to remove it with all that it holds", item.show()));
@@ -74,7 +83,9 @@ async fn remove(shell: &Shell, options: &Options, recursive: bool) -> Outcome {
             (Tree::Cluster(client), true) => client.delete(path, recursive).await?,
             (Tree::Cluster(client), false) => {
                 let kept = client.trash().await?.discard(path).await?;
-                trashed.extend(kept.filter(|_| trashed.len() < 2));
+                let mut trashed = trashed.borrow_mut();
+                trashed.extend(kept);
+                trashed.truncate(2);
             }
             (Tree::Local, true) => {
                 let remove = if item.is_directory() { fs::remove_dir_all } else { fs::remove_file };
@@ -84,17 +95,18 @@ async fn remove(shell: &Shell, options: &Options, recursive: bool) -> Outcome {
                 return Err(failed!("`{}': local files have no trash; add -skipTrash", item.show()));
             }
         }
-        shell.output.announce(format_args!("Deleted {}", item.show()));
-        Ok(())
+        Ok(Some(format!("Deleted {}", item.show())))
     };
     if options.has("-f") {
+        let mut overlap = Overlap::new(shell, remove_item);
         for typed in &options.operands {
-            shell.tolerate(shell.each_match(typed, Side::Default, &mut remove_item).await)?;
+            shell.tolerate(shell.each_match(typed, Side::Default, async |item| overlap.push(item).await).await)?;
+            overlap.flush().await?;
         }
     } else {
-        shell.each(&options.operands, remove_item).await?;
+        shell.change_each(&options.operands, false, remove_item).await?;
     }
-    match trashed.as_slice() {
+    match trashed.into_inner().as_slice() {
         _ if !shell.output.is_terminal => {}
         [] => {}
         [only] => shell.note(&format!("kept for now as {only}")),

@@ -4,6 +4,7 @@
 //! lets a checkpoint run beside callers. Nothing is ever rehashed, so no insert stalls.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -61,6 +62,28 @@ impl<V: Clone, const SHIFT: u32> PagedMap<V, SHIFT> {
         let (number, slot) = Self::split(id);
         let page = self.pages.get(&number)?;
         Some(&page.values[page.position(slot).ok()?])
+    }
+
+    /// The values of ids that come in ascending order. It reads none of them, so that a caller's loop can have many
+    /// cache misses under way at once.
+    pub fn get_ascending(&self, ids: &[u64]) -> Vec<Option<&V>> {
+        let mut pages = self.pages.range(ids.first().map_or(0, |id| id >> SHIFT)..).peekable();
+        let find = |id: &u64| {
+            let (number, slot) = Self::split(*id);
+            while pages.next_if(|(at, _)| **at < number).is_some() {}
+            let &(_, page) = pages.peek().filter(|(at, _)| **at == number)?;
+            Some(&page.values[page.position(slot).ok()?])
+        };
+        ids.iter().map(find).collect()
+    }
+
+    /// If the page of `id` is missing, makes it with `value` for each id that `model` has there. Filling a page in
+    /// random order would move half of it for each id.
+    pub fn model_page<U>(&mut self, id: u64, model: &PagedMap<U, SHIFT>, value: V) {
+        if let (Entry::Vacant(place), Some(page)) = (self.pages.entry(id >> SHIFT), model.pages.get(&(id >> SHIFT))) {
+            self.len += page.values.len() as u64;
+            place.insert(Arc::new(Page { present: page.present, values: vec![value; page.values.len()] }));
+        }
     }
 
     pub fn get_mut(&mut self, id: u64) -> Option<&mut V> {
@@ -155,6 +178,11 @@ mod tests {
                 }
             }
             prop_assert!(map.iter_from(first).eq(model.range(first..).map(|(id, value)| (*id, value))));
+            let ids: Vec<_> = (first..3100).step_by(7).collect();
+            prop_assert!(map.get_ascending(&ids).into_iter().eq(ids.iter().map(|id| model.get(id))));
+            let mut modelled = PagedMap::default();
+            (0..3).for_each(|page| modelled.model_page(page << 10, &map, ()));
+            prop_assert!(modelled.iter_from(0).map(|(id, _)| id).eq(model.keys().copied()));
             prop_assert_eq!(map.len(), model.len() as u64);
             prop_assert!(copy.iter_from(0).map(|(_, value)| *value).eq(0..filled));
         }

@@ -1,9 +1,11 @@
 //! Settings of the whole process, for the programs that own one.
 
 /// Every datagram gets a buffer of its own. By default glibc returns those to the kernel, and faults them in again.
+///
+/// The 2 MiB that quinn takes for each socket stay above the threshold. From the heap, all of it would be cleared.
 pub fn keep_freed_memory() {
     #[cfg(target_env = "gnu")]
-    for (parameter, bytes) in [(libc::M_TRIM_THRESHOLD, 32 << 20), (libc::M_MMAP_THRESHOLD, 4 << 20)] {
+    for (parameter, bytes) in [(libc::M_TRIM_THRESHOLD, 32 << 20), (libc::M_MMAP_THRESHOLD, 2_000_000)] {
         // SAFETY: this only changes a limit of the allocator, under its own lock.
         unsafe { libc::mallopt(parameter, bytes) };
     }

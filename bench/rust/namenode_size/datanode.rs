@@ -5,15 +5,25 @@ use std::time::Duration;
 use wire::namenode::{Block, Heartbeat, NodeLocation, REPORT_PAGE, Register, Replica, Report, ReportPage, Usage};
 use wire::{BlockId, Namenodes, NodeId};
 
-const NODES_PER_RACK: u16 = 40;
+const RACKS: u16 = 25;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Its name, and a loopback address at which nothing listens.
 pub fn describe(number: u16) -> (String, NodeLocation) {
     let [high, low] = number.to_be_bytes();
     let address = std::net::SocketAddr::from(([127, 1, high, low], 1)).into();
-    let rack = format!("/rack-{}", number / NODES_PER_RACK);
+    let rack = format!("/rack-{}", number % RACKS);
     (format!("datanode-{number}"), NodeLocation { id: NodeId(number.into()), address, rack, web: None })
+}
+
+/// Three of `count` nodes, on at least two racks.
+pub fn choose(random: &mut fastrand::Rng, count: usize) -> [usize; 3] {
+    loop {
+        let [a, b, c] = [(); 3].map(|()| random.usize(..count));
+        if a % usize::from(RACKS) != b % usize::from(RACKS) && c != a && c != b {
+            return [a, b, c];
+        }
+    }
 }
 
 pub async fn simulate(namenodes: Namenodes, node: NodeLocation, blocks: Vec<Block>) {

@@ -28,6 +28,7 @@ struct Args {
     sengi: PathBuf,
     /// Each has one block and three replicas.
     files: u64,
+    #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(3..60_000))]
     datanodes: usize,
     /// The job reads this many of the files, in whole thousands.
     maps: u64,
@@ -36,6 +37,7 @@ struct Args {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let args = Args::parse();
+    wire::process::keep_freed_memory();
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
     let empty = Stage::set(&args, 0).await?.cluster.resident()?;
@@ -73,8 +75,7 @@ impl Stage {
         let (mut held, mut random) = (vec![Vec::new(); count], fastrand::Rng::with_seed(1));
         let nodes: Vec<_> = (0..count.try_into()?).map(datanode::describe).collect();
         let cluster = Cluster::found(sengi, files, nodes.clone(), |block| {
-            let (first, step) = (random.usize(..count), random.usize(1..count.div_ceil(2)));
-            (0..3).for_each(|copy| held[(first + copy * step) % count].push(block));
+            datanode::choose(&mut random, count).into_iter().for_each(|node| held[node].push(block));
         })
         .await?;
         let mut datanodes = JoinSet::new();

@@ -24,6 +24,8 @@ impl Probe {
             (tokio::runtime::Builder::new_current_thread().enable_all().build()?, mpsc::channel());
         let probe = async move {
             let client = Client::new(Namenodes::new(Endpoint::client(&credentials)?, [namenode]));
+            // A new connection takes its turn behind those of the datanodes, which counts towards the restart.
+            client.user().await?;
             let mut longest = Duration::ZERO;
             while stopped.try_recv() == Err(TryRecvError::Empty) {
                 let began = Instant::now();

@@ -14,7 +14,7 @@ use super::FileReader;
 use super::cursor::Cursor;
 use crate::Client;
 
-const PARTS_AT_ONCE: usize = 3;
+const PARTS_AT_ONCE: usize = 4;
 /// Smaller files are one part, and go through the page cache, which lets the disk batch many of them.
 const SMALLEST_PART: u64 = 16 << 20;
 
@@ -26,6 +26,10 @@ impl Client {
         let target = Arc::new(BulkFile::new(target.try_clone().map_err(unwritable)?));
         let mut pages = Cursor::new(self.clone(), path.clone(), status.id, blocks.into());
         let is_large = status.length > SMALLEST_PART;
+        if is_large {
+            // Direct writes that lengthen a file take turns. This is only a hint: a write will meet any real error.
+            rustix::fs::fallocate(target.file(), rustix::fs::FallocateFlags::empty(), 0, status.length).ok();
+        }
         let part_size = status.block_size.max(SMALLEST_PART);
         let copy_part = async |blocks, part| {
             let mut reader = FileReader::new(self, path, status.clone(), blocks);

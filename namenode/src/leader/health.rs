@@ -23,7 +23,7 @@ impl Leading<'_> {
                 drained: node.service != Service::Active && leader.backlog.can_spare(node, held),
                 silent_for: leader.clock - node.last_heard,
                 usage: node.usage,
-                replicas: held.len(),
+                replicas: leader.replicas.count_held_by(index),
             }
         });
         ClusterReport {

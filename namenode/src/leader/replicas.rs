@@ -25,7 +25,8 @@ pub struct Replicas {
     /// The first three good replicas, packed to the front.
     first: PagedMap<[NodeIndex; 3]>,
     further: BTreeSet<(BlockId, NodeIndex)>,
-    good_by_node: BTreeMap<NodeIndex, RoaringTreemap>,
+    /// By node, its good replicas and how many they are. Counting a large bitmap takes long.
+    good_by_node: Vec<(RoaringTreemap, u64)>,
     bad: BTreeMap<(BlockId, NodeIndex), Condition>,
 }
 
@@ -51,7 +52,30 @@ impl Replicas {
 
     pub fn held_by(&self, node: NodeIndex) -> &RoaringTreemap {
         static NONE: LazyLock<RoaringTreemap> = LazyLock::new(RoaringTreemap::new);
-        self.good_by_node.get(&node).unwrap_or(&NONE)
+        self.good_by_node.get(usize::from(node.0)).map_or(&NONE, |(held, _)| held)
+    }
+
+    pub fn count_held_by(&self, node: NodeIndex) -> u64 {
+        self.good_by_node.get(usize::from(node.0)).map_or(0, |(_, count)| *count)
+    }
+
+    /// Readies the places of these blocks, which come in ascending order, and brings them into the processor's cache.
+    pub fn prepare(&mut self, ids: &[u64], all_blocks: &PagedMap<impl Sized>) {
+        let places = self.first.get_ascending(ids).into_iter().zip(ids);
+        let absent = places.filter(|(place, _)| std::hint::black_box(place.copied()).is_none());
+        for id in absent.map(|(_, id)| *id).collect::<Vec<_>>() {
+            self.first.model_page(id, all_blocks, [NOBODY; 3]);
+        }
+    }
+
+    /// Drops the place of a block that no longer exists, and returns the nodes that held it.
+    pub fn forget(&mut self, block: BlockId) -> Vec<NodeIndex> {
+        let holders = self.all(block);
+        for holder in &holders {
+            self.set(block, *holder, None);
+        }
+        self.first.remove(block.0);
+        holders
     }
 
     /// The node's replicas in any condition.
@@ -76,9 +100,13 @@ impl Replicas {
     }
 
     fn add(&mut self, block: BlockId, node: NodeIndex) -> bool {
-        if !self.good_by_node.entry(node).or_default().insert(block.0) {
+        let index = usize::from(node.0);
+        self.good_by_node.resize_with(self.good_by_node.len().max(index + 1), Default::default);
+        let (held, count) = &mut self.good_by_node[index];
+        if !held.insert(block.0) {
             return false;
         }
+        *count += 1;
         let first = self.first.get_or_insert_with(block.0, || [NOBODY; 3]);
         match first.iter_mut().find(|place| **place == NOBODY) {
             Some(place) => *place = node,
@@ -88,9 +116,11 @@ impl Replicas {
     }
 
     fn remove(&mut self, block: BlockId, node: NodeIndex) -> bool {
-        if !self.good_by_node.get_mut(&node).is_some_and(|held| held.remove(block.0)) {
+        let Some((held, count)) = self.good_by_node.get_mut(usize::from(node.0)) else { return false };
+        if !held.remove(block.0) {
             return false;
         }
+        *count -= 1;
         let mut others = self.good(block).filter(|other| *other != node).collect::<Vec<_>>().into_iter();
         let first = [(); 3].map(|()| others.next().unwrap_or(NOBODY));
         self.further.remove(&(block, node));

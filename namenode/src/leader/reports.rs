@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use wire::namenode::{
-    Heartbeat, Liveness, Mark, Order, Register, Registration, Replica, Report, ReportPage, Service, StoredBlock,
+    Block, Heartbeat, Liveness, Mark, Order, Register, Registration, Replica, Report, ReportPage, Service, StoredBlock,
 };
 use wire::{BlockId, Error, NodeId, Result};
 
@@ -17,6 +17,8 @@ use crate::namespace::Command;
 
 /// Full reports wait their turn, since callers would otherwise queue behind a page from every node.
 const REPORTS_AT_ONCE: usize = 4;
+/// A node's blocks are far apart in memory, so they are looked up this many at a time.
+const CACHED_AT_ONCE: usize = 512;
 
 impl Leading<'_> {
     /// Checks a registration, and returns the command that must be applied first if the node is new or has moved.
@@ -77,6 +79,11 @@ impl Leading<'_> {
     }
 
     pub fn heartbeat(&mut self, heartbeat: Heartbeat) -> Result<Vec<Order>> {
+        // A block that was looked for out of order would not be found, and its replica would be deleted.
+        let is_in_order = |page: &ReportPage| page.replicas.is_sorted_by_key(|replica| replica.block.id);
+        if !heartbeat.report.page.as_ref().is_none_or(is_in_order) {
+            return Err(Error::Protocol("a block report is out of order".to_owned()));
+        }
         let index = self.leader.nodes.find(heartbeat.node).ok_or(Error::Unregistered)?;
         let node = &mut self.leader.nodes[index];
         let expected =
@@ -112,7 +119,7 @@ impl Leading<'_> {
             self.leader.believe(block, index, None);
         }
         for replica in report.changed {
-            self.take_replica(index, replica);
+            self.take_replica(index, replica, self.namespace.committed(replica.block.id));
         }
         for (block, is_done) in report.ended_orders {
             self.leader.finish_task(block, index, is_done);
@@ -126,19 +133,25 @@ impl Leading<'_> {
                 self.leader.believe(block, index, None);
             }
         }
-        replicas.into_iter().for_each(|replica| self.take_replica(index, replica));
+        for some in replicas.chunks(CACHED_AT_ONCE) {
+            let ids: Vec<_> = some.iter().map(|replica| replica.block.id.0).collect();
+            self.leader.replicas.prepare(&ids, self.namespace.block_ids());
+            for (replica, committed) in some.iter().zip(self.namespace.all_committed(&ids)) {
+                self.take_replica(index, *replica, committed);
+            }
+        }
         if let Some(session) = &mut self.leader.nodes[index].session {
             session.reported |= is_last;
         }
     }
 
-    fn take_replica(&mut self, index: NodeIndex, Replica { block, damaged }: Replica) {
+    fn take_replica(&mut self, index: NodeIndex, Replica { block, damaged }: Replica, committed: Option<Block>) {
         self.leader.highest_seen = self.leader.highest_seen.max(block.id.0).max(block.generation.0);
         let (node, is_known) = (&mut self.leader.nodes[index], self.namespace.was_issued(&block));
         if !is_known {
             node.unknown.insert(block.id.0);
         }
-        let Some(committed) = self.namespace.committed(block.id) else {
+        let Some(committed) = committed else {
             node.doomed.extend(is_known.then_some(block.id.0));
             return;
         };
@@ -187,8 +200,7 @@ impl Leader {
     }
 
     pub(super) fn freed(&mut self, block: BlockId) {
-        for holder in self.replicas.all(block) {
-            self.replicas.set(block, holder, None);
+        for holder in self.replicas.forget(block) {
             self.nodes[holder].doomed.insert(block.0);
         }
         self.backlog.forget(block);

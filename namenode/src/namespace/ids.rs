@@ -3,6 +3,7 @@
 //! Each epoch starts from the clock. A namenode started on old metadata therefore never issues a number
 //! again, and can tell blocks that it deleted from blocks that it never knew.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use imbl::Vector;
@@ -29,7 +30,10 @@ impl BlockIds {
     }
 
     pub fn was_issued(&self, id: u64) -> bool {
-        self.current.contains(&id) || self.earlier.iter().any(|range| range.contains(&id))
+        let compare = |range: &Range<u64>| {
+            if range.contains(&id) { Ordering::Equal } else { range.start.cmp(&id).then(Ordering::Less) }
+        };
+        self.current.contains(&id) || self.earlier.binary_search_by(compare).is_ok()
     }
 
     pub fn adopt_all(&mut self) {

@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
+use wire::namenode::Block;
 use wire::{BlockId, Generation, Timestamp};
 
 use super::names::NameId;
@@ -77,4 +78,10 @@ pub struct BlockEntry {
     pub length: u32,
     /// A truncate ended inside it. Appending would then change bytes that a reader may have been promised.
     pub sealed: bool,
+}
+
+impl BlockEntry {
+    pub fn committed(&self, id: BlockId) -> Block {
+        Block { id, generation: self.generation, length: self.length.into() }
+    }
 }

@@ -6,6 +6,7 @@ use wire::{BlockId, Error, FilePath, Generation, Result};
 use super::access::{READ, SEARCH};
 use super::inode::BlockEntry;
 use super::{InodeId, Namespace};
+use crate::paged::PagedMap;
 
 /// Of directory entries or blocks. It keeps a reply small and the lock brief.
 const PAGE: usize = 1_000;
@@ -29,7 +30,18 @@ impl Namespace {
     }
 
     pub fn committed(&self, id: BlockId) -> Option<Block> {
-        self.blocks.get(id.0).map(|entry| Block { id, generation: entry.generation, length: entry.length.into() })
+        self.blocks.get(id.0).map(|entry| entry.committed(id))
+    }
+
+    /// As [`committed`](Self::committed) for each of many ids in ascending order, and much faster.
+    pub fn all_committed(&self, ids: &[u64]) -> Vec<Option<Block>> {
+        let entries = self.blocks.get_ascending(ids).into_iter().zip(ids);
+        entries.map(|(entry, id)| Some(entry?.committed(BlockId(*id)))).collect()
+    }
+
+    /// For a map that has something for every block to take its shape from.
+    pub fn block_ids(&self) -> &PagedMap<impl Sized> {
+        &self.blocks
     }
 
     pub fn block_facts(&self, id: BlockId) -> Option<BlockFacts> {

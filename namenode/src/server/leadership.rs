@@ -70,8 +70,12 @@ impl Server {
             let due = self.leading(|leading| Ok(leading.tick(elapsed))).unwrap_or_default();
             // What fails here is due again at the next tick.
             futures_util::future::join_all(due.into_iter().map(|command| self.propose(command))).await;
-            while last.elapsed() < TICK && self.leading(|leading| Ok(leading.repair())).unwrap_or(false) {
-                tokio::task::yield_now().await;
+            while let began = Instant::now()
+                && began - last < TICK
+                && self.leading(|leading| Ok(leading.repair())).unwrap_or(false)
+            {
+                // Merely yielding would leave the network a few microseconds a slice, and healthy nodes would go stale.
+                tokio::time::sleep(began.elapsed()).await;
             }
             tokio::time::sleep_until((last + TICK).into()).await;
         }

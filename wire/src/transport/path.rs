@@ -12,8 +12,8 @@ use rustix::net::sockopt;
 
 use super::congestion::Window;
 
-/// The largest datagram that any endpoint sends or accepts.
-pub(super) const MAX_DATAGRAM: u16 = 65_000;
+/// The largest datagram that any endpoint sends.
+const MAX_DATAGRAM: u16 = 65_000;
 
 /// quinn hands the kernel ten datagrams at a time, which together must fit one 64 KiB send.
 const MAX_BATCHED_DATAGRAM: u16 = 6_500;

@@ -56,6 +56,8 @@ impl Server {
                 incoming.retry().ok();
             } else if let Some(connecting) = self.accept(incoming) {
                 tokio::spawn(service.clone().admit(connecting));
+                // A handshake takes a millisecond, and a thousand at once would stall those who are connected.
+                tokio::task::yield_now().await;
             }
         }
     }

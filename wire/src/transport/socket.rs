@@ -17,7 +17,8 @@ use tokio::io::Interest;
 use tokio::net::UdpSocket;
 use tokio::sync::Notify;
 
-use super::path::MAX_DATAGRAM;
+/// The most that QUIC allows, which also holds any run of datagrams that the kernel has joined.
+const LARGEST_READ: u16 = 65_527;
 
 /// What to ask the kernel for. It grants no more than `net.core.rmem_max`.
 static BUFFER_SIZE: LazyLock<usize> = LazyLock::new(|| {
@@ -48,7 +49,7 @@ impl Socket {
         mut config: EndpointConfig,
         server: Option<ServerConfig>,
     ) -> io::Result<quinn::Endpoint> {
-        config.max_udp_payload_size(MAX_DATAGRAM).map_err(io::Error::other)?;
+        config.max_udp_payload_size(LARGEST_READ).map_err(io::Error::other)?;
         quinn::Endpoint::new_with_abstract_socket(config, server, self, Arc::new(TokioRuntime))
     }
 
@@ -108,11 +109,6 @@ impl AsyncUdpSocket for Socket {
 
     fn max_transmit_segments(&self) -> usize {
         self.state.max_gso_segments()
-    }
-
-    // The kernel joins datagrams up to 64 KiB in all, which is what quinn already sets aside for a single one.
-    fn max_receive_segments(&self) -> usize {
-        2
     }
 
     fn may_fragment(&self) -> bool {

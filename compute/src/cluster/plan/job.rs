@@ -98,6 +98,7 @@ pub(super) struct Presence {
     pub passed_over: Option<Time>,
     /// How many of the job's `outputs` the node has been told.
     pub announced: usize,
+    pub announced_at: Time,
     /// One more for each failed attempt, and one less for each successful one.
     pub demerits: u32,
     /// Maps whose winning output is kept here.

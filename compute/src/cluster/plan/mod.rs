@@ -136,13 +136,18 @@ impl Planner {
         for &id in &active {
             self.give_way(now, id);
         }
-        self.announce();
+        self.announce(now);
         self.last_plan = now;
         std::mem::take(&mut self.actions)
     }
 
     pub fn job(&self, id: JobId) -> Option<&Job> {
         self.jobs.get(&id)
+    }
+
+    /// Whether events have led to actions that the next plan will hand out.
+    pub fn has_decided(&self) -> bool {
+        !self.actions.is_empty()
     }
 
     pub fn cores(&self) -> u32 {

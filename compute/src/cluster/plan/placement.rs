@@ -28,8 +28,10 @@ const MAX_DEMERITS: u32 = 3;
 /// These bound the work of one step, and the messages that it leaves to send.
 const MAX_LAUNCHES: usize = 256;
 const MAX_BACKUPS: usize = 64;
-const MAX_ANNOUNCEMENTS: usize = 64;
-const ANNOUNCEMENTS_PER_MESSAGE: usize = 2_000;
+const MAX_ANNOUNCEMENTS: usize = 16;
+const ANNOUNCEMENTS_PER_MESSAGE: usize = 8_000;
+/// While maps run, their output is announced to one node in this time, so that large clusters get fewer, longer lists.
+const ANNOUNCEMENT_GAP: Duration = Duration::from_millis(1);
 
 type Nodes = BTreeMap<NodeId, Node>;
 
@@ -99,18 +101,22 @@ impl Planner {
         }
     }
 
-    pub(super) fn announce(&mut self) {
+    pub(super) fn announce(&mut self, now: Time) {
         let mut budget = MAX_ANNOUNCEMENTS;
         for job in self.jobs.values_mut() {
             let reducing = job.nodes.iter_mut().filter(|(_, presence)| presence.slots[Phase::Reduce as usize] > 0);
             let mut behind: Vec<_> = reducing.filter(|(_, presence)| presence.announced < job.outputs.len()).collect();
+            if !job.stages[Phase::Map as usize].is_done() {
+                let pause = ANNOUNCEMENT_GAP * behind.len() as u32;
+                behind.retain(|(_, presence)| now.saturating_sub(presence.announced_at) >= pause);
+            }
             behind.sort_by_key(|(_, presence)| presence.announced);
             for (&node, presence) in behind {
                 let news = &job.outputs[presence.announced..];
                 let news = &news[..news.len().min(ANNOUNCEMENTS_PER_MESSAGE)];
                 let Some(left) = budget.checked_sub(1) else { return };
                 budget = left;
-                presence.announced += news.len();
+                (presence.announced, presence.announced_at) = (presence.announced + news.len(), now);
                 self.actions.push(Action::Announce(node, job.id, news.to_vec()));
             }
         }

@@ -188,7 +188,9 @@ impl Board {
     pub fn attach(&mut self, Attach { node, address, offer }: Attach, orders: mpsc::UnboundedSender<Order>) {
         // What the planner has decided about the earlier stream must not reach this one.
         self.detach(node);
-        self.step();
+        if self.planner.has_decided() {
+            self.step();
+        }
         let address = self.addresses.iter().position(|known| *known == address).unwrap_or_else(|| {
             self.addresses.push(address);
             self.addresses.len() - 1

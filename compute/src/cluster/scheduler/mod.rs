@@ -15,7 +15,7 @@ mod tests;
 mod workspace;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use client::Client;
 use futures_util::TryFutureExt;
@@ -30,6 +30,7 @@ use self::history::History;
 use super::JobId;
 
 const TICK: Duration = Duration::from_millis(50);
+const QUICK_STEP: Duration = Duration::from_micros(200);
 const IDLE_TICK: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 const SWEEP_EVERY: Duration = Duration::from_hours(1);
@@ -117,7 +118,11 @@ impl Term {
         term.spawn(term.clone().sweep_shelves());
         current.send_replace(Some(term.clone()));
         loop {
-            let pause = term.step();
+            let (began, pause) = (Instant::now(), term.step());
+            // On a large cluster news never stops, and steps would take the time that callers need.
+            if began.elapsed() > QUICK_STEP {
+                tokio::time::sleep((2 * began.elapsed()).min(TICK)).await;
+            }
             tokio::time::timeout(pause, term.changed.notified()).await.ok();
         }
     }
