@@ -57,9 +57,11 @@ class _Sweep:
     def time(self, case: Case) -> float:
         self._store(case.input)
         expected = self._digest(case.input if "$DATA" not in case.expected else "", case.expected)
-        taken = seconds(lambda: self._script(case.input, case.run))
-        found = self._digest_of(case.input, case.result)
-        self._script("", "sengi fs rm -r -f -skipTrash $OUT; rm -rf $COPY")
+        try:
+            taken = seconds(lambda: self._script(case.input, case.run))
+            found = self._digest_of(case.input, case.result)
+        finally:
+            self._script("", "sengi fs rm -r -f -skipTrash $OUT; rm -rf $COPY")
         if found != expected:
             raise TrialError(f"{case.title} gave {found}, not {expected}")
         return taken
@@ -117,7 +119,7 @@ def _table(times: dict[Case, dict[str, float]], sizes: list[str]) -> str:
     return "\n".join(lines)
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser("python3 -m bench.sweep", description=__doc__)
     parser.add_argument("sizes", nargs="+", choices=_SIZES)
     parser.add_argument("--only", default="", metavar="REGEX", help="of the cases' titles")
@@ -126,17 +128,23 @@ def main() -> None:
     build = tools.Build(arguments.built.resolve()) if arguments.built else tools.build()
     chosen = [case for case in _cases() if re.search(arguments.only, case.title)]
     times: dict[Case, dict[str, float]] = {case: {} for case in chosen}
+    failures = 0
     for size in arguments.sizes:
         with Lab(build, 1) as lab:
             sweep, is_large = _Sweep(lab, _SIZES[size]), _SIZES[size] > GIB
             for case in (case for case in chosen if case.large or not is_large):
-                times[case][size] = sweep.time(case)
-                print(f"{size}: {case.title}: {times[case][size]:.3f} s", file=sys.stderr)
+                try:
+                    times[case][size] = sweep.time(case)
+                    print(f"{size}: {case.title}: {times[case][size]:.3f} s", file=sys.stderr)
+                except TrialError as error:
+                    failures += 1
+                    print(f"{size}: {case.title} FAILED: {str(error)[-500:]}", file=sys.stderr)
     print(_table(times, arguments.sizes))
+    return int(failures > 0)
 
 
 if __name__ == "__main__":
     try:
-        main()
+        sys.exit(main())
     except (TrialError, OSError) as error:
         sys.exit(f"bench: {error}")

@@ -13,19 +13,14 @@ CLI, WARM, SAFE = "HDFS command line", "HDFS warm JVM", "HDFS encrypted with fsy
 _SENGI_FS = "sengi fs"
 
 
-class _WebHdfs(Store):
-    """A cluster as curl reaches it."""
+class _OtherWay(Store):
+    """A cluster that is copied to or from in another way."""
 
     def __init__(self, cluster: Shell) -> None:
         self._cluster = cluster
 
     def put(self, source: Path, target: str) -> None:
-        first_step = [*CURL, "--request", "PUT", "--write-out", "%{redirect_url}"]
-        location = run([*first_step, self._cluster.webhdfs(target, "CREATE")]).stdout
-        run([*CURL, "--upload-file", source, location])
-
-    def get(self, source: str, target: Path) -> None:
-        run([*CURL, "--location", "--output", target, self._cluster.webhdfs(source, "OPEN")])
+        self._cluster.put(source, target)
 
     def cat(self, path: str) -> Command:
         return self._cluster.cat(path)
@@ -38,6 +33,25 @@ class _WebHdfs(Store):
 
     def stored(self, source: Input) -> str:
         return self._cluster.stored(source)
+
+
+class _WebHdfs(_OtherWay):
+    """A cluster as curl reaches it."""
+
+    def put(self, source: Path, target: str) -> None:
+        first_step = [*CURL, "--request", "PUT", "--write-out", "%{redirect_url}"]
+        location = run([*first_step, self._cluster.webhdfs(target, "CREATE")]).stdout
+        run([*CURL, "--upload-file", source, location])
+
+    def get(self, source: str, target: Path) -> None:
+        run([*CURL, "--location", "--output", target, self._cluster.webhdfs(source, "OPEN")])
+
+
+class _OverQuic(_OtherWay):
+    """sengi as it is read from a host that has no datanode."""
+
+    def get(self, source: str, target: Path) -> None:
+        run(self._cluster.fs("-D", "dfs.client.read.shortcircuit=false", "-get", source, target))
 
 
 def _large_file(lab: Lab) -> Input:
@@ -100,6 +114,7 @@ GET = Row(
     [Measure("Get, 1 GiB, to a file", times_better_than={BEST_PEER: 2})],
     {
         SENGI: _get(lambda lab: lab.sengi),
+        "sengi over QUIC": _get(lambda lab: _OverQuic(lab.sengi)),
         CLI: _get(lambda lab: lab.hdfs),
         WARM: _get(lambda lab: lab.warm_hdfs),
         "SeaweedFS": _get(lambda lab: lab.seaweed),

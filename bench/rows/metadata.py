@@ -1,7 +1,6 @@
 """The namespace's speed and size, and what a cluster costs before it does any work."""
 
 import json
-import re
 import time
 from collections.abc import Callable
 
@@ -17,6 +16,15 @@ from bench.usage import resident_mib
 _CALLS = ["stat", "mkdir", "rename", "delete", "create"]
 _CALLS_OF_EACH_KIND = 20_000
 _SETTLING_SECONDS = 1
+_SIZE_MEASURES = {
+    "bytes_per_file": Measure("Namenode memory for each of 10 million files", "bytes", at_most=150),
+    "first_answer_s": Measure("That namenode, from kill -9 to its first answer"),
+    "restart_s": Measure("The same until 1,000 datanodes have reported", at_most=15),
+    "wait_in_reports_ms": Measure("Its longest call during those reports", "ms", at_most=100),
+    "wait_in_checkpoint_ms": Measure("The same during checkpoints and a backup", "ms", at_most=100),
+    "job_s": Measure("A job of 100,000 maps and 1,000 reducers on it"),
+    "wait_in_job_ms": Measure("Its longest call during that job", "ms"),
+}
 
 
 def _list(cluster_of: Callable[[Lab], Shell]) -> Trial:
@@ -48,11 +56,10 @@ def _calls_on_hdfs(lab: Lab) -> list[float]:
 
 
 def _memory_of_sengi(lab: Lab) -> list[float]:
-    report = run([lab.build.example("namenode-memory"), str(lab.count(1_000_000))]).stdout
-    figure = re.search(r"([\d.]+) bytes per file", report)
-    if not figure:
-        raise TrialError(f"no figure in:\n{report}")
-    return [float(figure[1])]
+    files, maps = (max(lab.count(full) // 1000, 1) * 1000 for full in (10_000_000, 100_000))
+    sizes = map(str, (files, lab.count(1000), maps))
+    found = json.loads(run([lab.build.example("namenode-size"), lab.build.sengi, *sizes]).stdout)
+    return [found[key] for key in _SIZE_MEASURES]
 
 
 def _memory_of_hdfs(lab: Lab) -> list[float]:
@@ -96,8 +103,8 @@ CALLS = Row(
     {SENGI: _calls_on_sengi, "HDFS": _calls_on_hdfs},
 )
 MEMORY = Row(
-    "namenode-memory",
-    [Measure("Namenode memory for a file", "bytes", at_most=150)],
+    "namenode-size",
+    list(_SIZE_MEASURES.values()),
     {SENGI: _memory_of_sengi, "HDFS, empty file": _memory_of_hdfs},
     most_rounds=1,
 )

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use client::CreateOptions;
-use futures_util::StreamExt;
+use futures_util::TryStreamExt;
+use futures_util::future::join_all;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio_util::io::SyncIoBridge;
 
@@ -19,14 +20,36 @@ use super::{Options, Shell};
 
 /// What `head` and `tail` print.
 const EXCERPT: u64 = 1024;
+const OPEN_AT_ONCE: usize = 64;
+const SMALL_FILE: u64 = 256 << 10;
 
 async fn open(item: &Item, range: Option<Range<u64>>) -> Outcome<Reader> {
     item.require_file()?;
     Ok(Source::open(&item.origin.tree, &item.entry.path).await?.reader(range).await?)
 }
 
-async fn print(shell: &Shell, item: &Item, range: Option<Range<u64>>) -> Outcome {
-    let mut reader = open(item, range).await?;
+/// Opens the files all at once, and reads the cluster's small ones, whose cost is in round trips.
+async fn open_all(items: &[Item]) -> Vec<Outcome<Reader>> {
+    let open_one = async |item| {
+        let mut reader = open(item, None).await?;
+        if !item.origin.is_local() && item.entry.status.length <= SMALL_FILE {
+            reader.fill_buf().await?;
+        }
+        Ok(reader)
+    };
+    join_all(items.iter().map(open_one)).await
+}
+
+/// A local file is opened alone, since it may be a pipe that is fed only once the one before has been read.
+fn batches(items: &[Item]) -> impl Iterator<Item = &[Item]> {
+    items.chunk_by(|a, b| !a.origin.is_local() && !b.origin.is_local()).flat_map(|run| run.chunks(OPEN_AT_ONCE))
+}
+
+async fn print(shell: &Shell, item: &Item, range: Range<u64>) -> Outcome {
+    print_all(shell, open(item, Some(range)).await?).await
+}
+
+async fn print_all(shell: &Shell, mut reader: Reader) -> Outcome {
     while let chunk @ [_, ..] = reader.fill_buf().await? {
         let length = chunk.len();
         shell.output.write(chunk)?;
@@ -36,12 +59,19 @@ async fn print(shell: &Shell, item: &Item, range: Option<Range<u64>>) -> Outcome
 }
 
 pub async fn cat(shell: &Shell, options: &Options) -> Outcome {
-    shell.each(&options.operands, async |item| print(shell, &item, None).await).await
+    for operand in options.operands.chunks(1) {
+        for batch in batches(&shell.collect(Side::Default, operand).await?) {
+            for reader in open_all(batch).await {
+                shell.tolerate(async { print_all(shell, reader?).await }.await)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 pub async fn head(shell: &Shell, options: &Options) -> Outcome {
     shell
-        .each(&options.operands, async |item| print(shell, &item, Some(0..item.entry.status.length.min(EXCERPT))).await)
+        .each(&options.operands, async |item| print(shell, &item, 0..item.entry.status.length.min(EXCERPT)).await)
         .await
 }
 
@@ -53,7 +83,7 @@ pub async fn tail(shell: &Shell, options: &Options) -> Outcome {
         loop {
             let (id, length) = (item.entry.status.id, item.entry.status.length);
             if offset < length {
-                print(shell, &item, Some(offset..length)).await?;
+                print(shell, &item, offset..length).await?;
             }
             if !options.has("-f") {
                 return Ok(());
@@ -117,17 +147,21 @@ pub async fn getmerge(shell: &Shell, options: &Options) -> Outcome {
         return Err(failed!("the merged file is local; to join files in the cluster, use concat"));
     }
     let merge = async {
-        let (new, file) = NewFile::create(&target.path, true, 0o666).await?;
+        let mode = target.existing.as_ref().map_or(0o666, |replaced| replaced.status.mode);
+        let (new, file) = NewFile::create(&target.path, true, mode).await?;
         let mut file = tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(file));
         for source in &sources {
-            let mut parts = match source.is_directory() {
+            let parts = match source.is_directory() {
                 true => source.origin.tree.list(&source.entry.path),
                 false => source.origin.tree.walk(source.entry.clone()),
             };
-            while let Some(part) = parts.next().await {
-                let part = source.with(part?);
-                if !part.is_directory() && (part.entry.status.length > 0 || !options.has("-skip-empty-file")) {
-                    transfer::pump(open(&part, None).await?, &mut file, &shell.bar).await?;
+            let mut parts: Vec<Item> = parts.map_ok(|part| source.with(part)).try_collect().await?;
+            parts.retain(|part| {
+                !part.is_directory() && (part.entry.status.length > 0 || !options.has("-skip-empty-file"))
+            });
+            for batch in batches(&parts) {
+                for reader in open_all(batch).await {
+                    transfer::pump(reader?, &mut file, &shell.bar).await?;
                     file.write_all(if options.has("-nl") { b"\n" } else { b"" }).await?;
                 }
             }

@@ -9,6 +9,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use wire::namenode::ReadBackup;
 use wire::{Error, Namenodes, Receiver, Result, Sender};
 
+use crate::store::SYNC_EVERY;
+
 const PIECE: usize = 256 << 10;
 
 pub async fn send_file(mut file: File, sender: &mut Sender) -> Result<()> {
@@ -26,6 +28,10 @@ pub async fn receive_file(receiver: &mut Receiver, mut length: u64, mut file: Fi
         let piece = receiver.bytes(length.min(PIECE as u64) as usize).await?;
         file.write_all(&piece).await?;
         length -= piece.len() as u64;
+        if length % SYNC_EVERY < PIECE as u64 {
+            file.flush().await?;
+            file.sync_data().await?;
+        }
     }
     file.flush().await?;
     Ok(file.sync_all().await?)

@@ -175,7 +175,9 @@ fn replacing_a_private_file_keeps_it_private() {
         600
         $ fs get -f $D/file local; stat -c %a local; cat local
         600
-        new",
+        new
+        $ fs getmerge $D/file local; stat -c %a local
+        600",
     );
 }
 

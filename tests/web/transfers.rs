@@ -127,3 +127,12 @@ fn reads_pass_over_dead_datanodes_and_never_end_well_without_the_data() {
     let answer = web.transfer("GET", "/file?op=OPEN", b"");
     assert!(answer.status == 200 && !answer.whole && data.starts_with(&answer.body));
 }
+
+#[test]
+fn overwriting_a_private_file_keeps_it_private() {
+    let web = Web::admin(&SHARED);
+    web.put("/private-file", b"old");
+    assert_eq!(web.call("PUT", "/private-file?op=SETPERMISSION&permission=600").status, 200);
+    assert_eq!(web.transfer("PUT", "/private-file?op=CREATE&overwrite=true", b"new").status, 201);
+    assert_eq!(web.status("/private-file")["permission"], "600");
+}

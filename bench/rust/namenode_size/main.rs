@@ -40,7 +40,11 @@ async fn main() -> Result<()> {
     wire::process::keep_freed_memory();
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
-    let empty = Stage::set(&args, 0).await?.cluster.resident()?;
+    let empty = {
+        let stage = Stage::set(&args, 0).await?;
+        stage.wait_for_reports().await;
+        stage.cluster.resident()?
+    };
     let stage = Stage::set(&args, args.files).await?;
     let storing_wait = stage.store().await?;
     let resident = stage.cluster.resident()?;
@@ -49,20 +53,18 @@ async fn main() -> Result<()> {
     let (job, job_wait) = stage.run_job(args.maps).await?;
     let figures = json!({
         "bytes_per_file": (resident - empty) / args.files,
-        "resident_mib": resident >> 20,
         "first_answer_s": answered.as_secs_f64(),
         "restart_s": restarted.as_secs_f64(),
         "wait_in_reports_ms": reporting_wait.as_millis(),
         "wait_in_checkpoint_ms": storing_wait.as_millis(),
         "job_s": job.as_secs_f64(),
         "wait_in_job_ms": job_wait.as_millis(),
-        "resident_after_job_mib": stage.cluster.resident()? >> 20,
     });
     println!("{figures}");
     Ok(())
 }
 
-/// A namenode to which all the datanodes have reported.
+/// A namenode and its datanodes.
 struct Stage {
     datanodes: JoinSet<()>,
     admin: Namenodes,
@@ -82,9 +84,7 @@ impl Stage {
         for ((name, node), blocks) in nodes.into_iter().zip(held) {
             datanodes.spawn(datanode::simulate(cluster.connect(&name, Role::Datanode)?, node, blocks));
         }
-        let stage = Self { datanodes, admin: cluster.connect("admin", Role::Admin)?, files, cluster };
-        stage.wait_for_reports().await;
-        Ok(stage)
+        Ok(Self { datanodes, admin: cluster.connect("admin", Role::Admin)?, files, cluster })
     }
 
     async fn wait_for_reports(&self) {
@@ -101,11 +101,12 @@ impl Stage {
         Probe::start(self.cluster.credentials("probe", Role::Admin)?, self.cluster.address.clone(), self.files)
     }
 
-    /// The longest wait during a backup, the first checkpoint, which writes every page, and one after it.
+    /// The longest wait during the first reports and the checkpoint of every page beside them, a backup, and later checkpoints.
     async fn store(&self) -> Result<Duration> {
         let (probe, directory) = (self.probe()?, tempfile::tempdir()?);
+        self.wait_for_reports().await;
         namenode::fetch_backup(&self.admin, &ReadBackup { fresh: true, unless: None }, directory.path(), None).await?;
-        tokio::time::sleep(2 * CHECKPOINT_EVERY + Duration::from_micros(self.files)).await;
+        tokio::time::sleep(2 * CHECKPOINT_EVERY).await;
         probe.longest_wait()
     }
 

@@ -142,3 +142,22 @@ impl<W: Write> Encoder<W> {
         }
     }
 }
+
+/// Compresses many small pieces, each on its own.
+#[derive(Default)]
+pub(super) struct Compressor {
+    /// Kept, since making one costs several times more than a record. It is Hadoop's default codec.
+    deflate: Option<flate2::write::ZlibEncoder<Vec<u8>>>,
+}
+
+impl Compressor {
+    pub fn compress(&mut self, codec: Codec, bytes: &[u8]) -> io::Result<Vec<u8>> {
+        if codec == Codec::Deflate {
+            let encoder =
+                self.deflate.get_or_insert_with(|| flate2::write::ZlibEncoder::new(Vec::new(), Default::default()));
+            return encoder.write_all(bytes).and_then(|()| encoder.reset(Vec::new()));
+        }
+        let mut encoder = Encoder::new(Some(codec), Vec::new())?;
+        encoder.write_all(bytes).and_then(|()| encoder.finish())
+    }
+}

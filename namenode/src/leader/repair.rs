@@ -159,18 +159,31 @@ impl Leader {
 impl Leading<'_> {
     /// Does a slice of the work, and returns whether there is more to do at once.
     pub fn repair(&mut self) -> bool {
+        self.work(SLICE, SLICE / self.weight())
+    }
+
+    /// Finds new work after a node has ended this many tasks. Every node does this, so it must be brief.
+    pub(super) fn refill(&mut self, ended: usize) {
+        let most = ended.max(SLICE / self.weight().pow(2));
+        self.work(most, most.min(SLICE / self.weight()));
+    }
+
+    /// How much more it costs to attend to a block than to examine it, since choosing a target looks at every node.
+    fn weight(&self) -> usize {
+        1 + self.leader.nodes.indexes().count() / 16
+    }
+
+    fn work(&mut self, examined: usize, attended: usize) -> bool {
         if self.leader.starting {
             return false;
         }
-        for block in self.next_suspects() {
+        for block in self.next_suspects(examined) {
             self.examine(block);
         }
         let queues = if self.leader.is_in_outage() { 1 } else { 2 };
         let mut progressed = false;
         for queue in 0..queues {
-            // Choosing a target looks at every node.
-            let slice = SLICE / (1 + self.leader.nodes.indexes().count() / 16);
-            for block in self.leader.backlog.queues[queue].iter().take(slice).collect::<Vec<_>>() {
+            for block in self.leader.backlog.queues[queue].iter().take(attended.max(1)).collect::<Vec<_>>() {
                 if self.attend(BlockId(block)) {
                     progressed |= self.leader.backlog.queues[queue].remove(block);
                 }
@@ -179,12 +192,12 @@ impl Leading<'_> {
         progressed || self.leader.backlog.is_reviewing()
     }
 
-    fn next_suspects(&mut self) -> Vec<BlockId> {
+    fn next_suspects(&mut self, most: usize) -> Vec<BlockId> {
         let backlog = &mut self.leader.backlog;
-        let mut blocks: Vec<_> = take_first(&mut backlog.suspects, SLICE);
+        let mut blocks: Vec<_> = take_first(&mut backlog.suspects, most);
         if let Some(next) = backlog.sweep {
             let mut unswept = self.namespace.blocks_from(next);
-            blocks.extend(unswept.by_ref().take(SLICE));
+            blocks.extend(unswept.by_ref().take(most));
             backlog.sweep = unswept.next();
         }
         blocks

@@ -91,16 +91,16 @@ impl Leading<'_> {
         node.session.as_mut().filter(expected).ok_or(Error::Unregistered)?.next_sequence += 1;
         let before = (node.is_trusted(), node.takes_blocks());
         (node.liveness, node.last_heard, node.usage) = (Liveness::Live, self.leader.clock, heartbeat.usage);
-        let had_tasks = self.leader.tasks.load_of(index) > 0;
+        let ended = heartbeat.report.ended_orders.len();
         self.take_report(index, heartbeat.report);
         let node = &self.leader.nodes[index];
         if (node.is_trusted(), node.takes_blocks()) != before {
             self.leader.review_node(index);
             self.leader.leave_safe_mode_if_reported();
         }
-        if had_tasks {
+        if ended > 0 {
             // The node may have room again, and should not sit idle until its next heartbeat.
-            self.repair();
+            self.refill(ended);
         }
         let mut orders = self.deletes_for(index);
         orders.append(&mut self.leader.nodes[index].orders);

@@ -23,6 +23,8 @@ impl Disk for RealDisk {
     }
 }
 
+/// The log's next sync would wait behind one sync of a whole backup.
+pub const SYNC_EVERY: u64 = 8 << 20;
 /// Starts the name of a file that is not whole yet.
 const TEMPORARY: &str = ".partial-";
 
@@ -41,12 +43,33 @@ pub fn sweep(dir: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Syncs as it goes.
+struct Steady<'a> {
+    disk: &'a dyn Disk,
+    file: NamedTempFile,
+    unsynced: u64,
+}
+
+impl Write for Steady<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.unsynced >= SYNC_EVERY {
+            self.disk.sync_file(self.file.as_file())?;
+            self.unsynced = 0;
+        }
+        self.file.write(bytes).inspect(|written| self.unsynced += *written as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
 /// Puts a file at `path` whole or not at all, and durably.
 pub fn replace(disk: &dyn Disk, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let dir = path.parent().expect("files are in directories");
-    let mut writer = BufWriter::new(temporary(dir)?);
+    let mut writer = BufWriter::new(Steady { disk, file: temporary(dir)?, unsynced: 0 });
     fill(&mut writer)?;
-    let file = writer.into_inner().map_err(io::IntoInnerError::into_error)?;
+    let file = writer.into_inner().map_err(io::IntoInnerError::into_error)?.file;
     disk.sync_file(file.as_file())?;
     file.persist(path)?;
     disk.sync_directory(dir)

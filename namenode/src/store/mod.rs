@@ -23,7 +23,7 @@ use wire::{Address, CapabilityKey, ClusterId, Error, NamenodeId, Result, Timesta
 
 pub use backup::{Backup, Backups};
 pub use checkpoint::Checkpoints;
-pub use disk::{Disk, RealDisk};
+pub use disk::{Disk, RealDisk, SYNC_EVERY};
 pub use log::{Log, Record};
 pub use reserve::Reserve;
 

@@ -12,12 +12,13 @@ use rustls::AlertDescription;
 use tokio::sync::oneshot;
 
 use super::endpoint::Trust;
-use super::path::{Path, Side, connected_socket};
+use super::path::{KEEP_ALIVE, Path, Side, connected_socket};
 use super::socket::Socket;
 use crate::security::{Certificate, tls};
 use crate::{Address, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const CONFIRMATION_PINGS: u32 = 8;
 
 /// A connection that carries no call for this long is closed, which stops its pings.
 const UNUSED_TIMEOUT: Duration = Duration::from_secs(60);
@@ -55,6 +56,7 @@ impl Link {
             tokio::select! {
                 () = socket.refused() => {}
                 () = unused => {}
+                () = unconfirmed(&connection) => {}
                 _ = dropped => {}
                 // Closing it again would replace the reason.
                 _ = connection.closed() => return,
@@ -102,6 +104,19 @@ async fn handshake(peer: &str, to: SocketAddr, tls: Arc<QuicClientConfig>) -> Re
         () = socket.refused() => Err(unreachable(peer, NOT_RUNNING)),
         () = tokio::time::sleep(CONNECT_TIMEOUT) => {
             Err(unreachable(peer, format!("no answer, so its host is down or UDP port {} is blocked", to.port())))
+        }
+    }
+}
+
+/// Resolves if the other end does not confirm the handshake.
+///
+/// QUIC takes a wait in a busy node's queue for the round trip, and would be that slow to resend a lost last step.
+async fn unconfirmed(connection: &Connection) {
+    // Counting sleeps, and not time, keeps a stall of this process from being blamed on the peer.
+    for _ in 0..CONFIRMATION_PINGS {
+        tokio::time::sleep(KEEP_ALIVE).await;
+        if connection.stats().frame_rx.handshake_done > 0 {
+            return std::future::pending().await;
         }
     }
 }

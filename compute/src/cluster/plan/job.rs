@@ -163,6 +163,7 @@ impl Job {
         self.stage(id.task.phase).tasks.get(id.task.index as usize)?.attempts.get(id.number as usize)
     }
 
+    /// In order.
     pub fn winners(&self) -> impl Iterator<Item = AttemptId> {
         self.tasks().filter_map(|(task, state)| Some(AttemptId { job: self.id, task, number: state.winner? }))
     }

@@ -30,7 +30,9 @@ use self::history::History;
 use super::JobId;
 
 const TICK: Duration = Duration::from_millis(50);
-const QUICK_STEP: Duration = Duration::from_micros(200);
+const QUICK_STEP: Duration = Duration::from_micros(500);
+/// About what it takes to send one and have it acknowledged.
+const COST_OF_AN_ORDER: Duration = Duration::from_micros(30);
 const IDLE_TICK: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 const SWEEP_EVERY: Duration = Duration::from_hours(1);
@@ -118,29 +120,31 @@ impl Term {
         term.spawn(term.clone().sweep_shelves());
         current.send_replace(Some(term.clone()));
         loop {
-            let (began, pause) = (Instant::now(), term.step());
+            let (began, orders) = (Instant::now(), term.step());
             // On a large cluster news never stops, and steps would take the time that callers need.
-            if began.elapsed() > QUICK_STEP {
-                tokio::time::sleep((2 * began.elapsed()).min(TICK)).await;
+            let cost = began.elapsed() + COST_OF_AN_ORDER * orders as u32;
+            if cost > QUICK_STEP {
+                tokio::time::sleep((2 * cost).min(TICK)).await;
             }
+            let pause = match orders {
+                0 if term.board.lock().unfinished().next().is_none() => IDLE_TICK,
+                0 => TICK,
+                // One step does bounded work, so there may be more.
+                _ => Duration::ZERO,
+            };
             tokio::time::timeout(pause, term.changed.notified()).await.ok();
         }
     }
 
-    /// Plans once, and says how long the next step can wait.
-    fn step(&self) -> Duration {
+    /// Plans once, and says how many orders that gave.
+    fn step(&self) -> usize {
         let mut board = self.board.lock();
         let running = board.unfinished().map(|entry| &entry.stored);
         let orphans: Vec<JobId> = running.filter(|job| job.is_disowned(&self.client)).map(|job| job.id()).collect();
         for job in orphans {
             board.decide(job, Verdict::Killed("the revocation of its user".to_owned()));
         }
-        match board.step() {
-            0 if board.unfinished().next().is_none() => IDLE_TICK,
-            0 => TICK,
-            // One step does bounded work, so there may be more.
-            _ => Duration::ZERO,
-        }
+        board.step()
     }
 
     /// Changes the board, and has the planner look at it again.

@@ -3,7 +3,6 @@
 //! `jobs/JOB` belongs to the submitter. Each attempt writes in a directory of its own there, the winners' files move to
 //! `jobs/JOB/output`, and one rename makes that the job's output. `shelves/USER` holds a user's large shipped files.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use client::{Client, CreateOptions, Entry};
@@ -98,10 +97,11 @@ pub async fn begin_staging(owner: &Client, job: JobId, mark_success: bool) -> Re
     owner.create(&staging.join("_SUCCESS")?, &CreateOptions::default()).await?.close().await
 }
 
-/// Gathers the winners' files, as the submitter.
+/// Gathers the files of the winners, which are in order, as the submitter.
 pub async fn stage(owner: &Client, job: JobId, winners: &[AttemptId]) -> Result<()> {
-    let winners: BTreeSet<String> = winners.iter().map(AttemptId::to_string).collect();
-    let won = |entry: &Entry| std::future::ready(winners.contains(&entry.status.name));
+    let won = |entry: &Entry| {
+        std::future::ready(entry.status.name.parse().is_ok_and(|id| winners.binary_search(&id).is_ok()))
+    };
     let gather = |entry: Entry| move_contents(owner, entry.path, staging_directory(job));
     owner.list(&job_directory(job)).try_filter(won).try_for_each_concurrent(RENAMES_AT_ONCE, gather).boxed().await
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Compression, MAGIC, SYNC_ESCAPE, SyncMark};
-use crate::formats::codec::{Codec, Encoder};
+use crate::formats::codec::Compressor;
 use crate::formats::writable::{Writable, write_vint};
 
 const SYNC_INTERVAL: usize = 100 << 10;
@@ -19,6 +19,7 @@ pub struct SequenceWriter {
     /// Key lengths, keys, value lengths and values, of the records not yet written.
     columns: [Vec<u8>; 4],
     held: i64,
+    compressor: Compressor,
 }
 
 impl SequenceWriter {
@@ -35,7 +36,16 @@ impl SequenceWriter {
         let (metadata_pairs, sync) = (0_i32, fastrand::u128(..).to_le_bytes());
         out.extend(metadata_pairs.to_be_bytes().into_iter().chain(sync));
         let interval = if is_block { BLOCK_BYTES } else { SYNC_INTERVAL };
-        Self { types, compression, sync, interval, since_sync: 0, columns: Default::default(), held: 0 }
+        Self {
+            types,
+            compression,
+            sync,
+            interval,
+            since_sync: 0,
+            columns: Default::default(),
+            held: 0,
+            compressor: Compressor::default(),
+        }
     }
 
     pub fn put(&mut self, key: &[u8], value: &[u8], out: &mut Vec<u8>) -> Result<()> {
@@ -59,14 +69,14 @@ impl SequenceWriter {
             _ if self.held == 0 => {}
             Compression::None => self.write_record(out)?,
             Compression::Record(codec) => {
-                self.columns[3] = compress(codec, &self.columns[3])?;
+                self.columns[3] = self.compressor.compress(codec, &self.columns[3])?;
                 self.write_record(out)?;
             }
             Compression::Block(codec) => {
                 self.write_sync(out);
                 write_vint(self.held, out);
                 for column in &self.columns {
-                    Writable::Text.serialize(&compress(codec, column)?, out);
+                    Writable::Text.serialize(&self.compressor.compress(codec, column)?, out);
                 }
             }
         }
@@ -92,10 +102,4 @@ impl SequenceWriter {
         out.extend(SYNC_ESCAPE.to_be_bytes().into_iter().chain(self.sync));
         self.since_sync = 0;
     }
-}
-
-fn compress(codec: Codec, bytes: &[u8]) -> Result<Vec<u8>> {
-    let mut encoder = Encoder::new(Some(codec), Vec::new())?;
-    encoder.write_all(bytes)?;
-    Ok(encoder.finish()?)
 }
