@@ -131,7 +131,7 @@ fn small_files_share_a_combiner_and_still_count_as_local_maps() {
     let records = &outcome["counters"]["Map-Reduce Framework"];
     assert_eq!((&outcome["maps"], &records["Map input records"]), (&300.into(), &900.into()));
     assert!(outcome["local_maps"].as_u64() > Some(150), "{outcome}");
-    let status = cluster.run(["job", "status", outcome["id"].as_str().unwrap(), "--attempts"]);
+    let status = cluster.run(["job", "status", outcome["id"].as_str().unwrap(), "--attempts", "--json"]);
     assert!(status.contains("more files"), "{status}");
 
     cluster.write("cut.gz", b"\x1f\x8b\x08");

@@ -216,14 +216,14 @@ fn a_local_cluster_starts_after_its_certificates_have_expired() {
 }
 
 #[test]
-fn revoking_says_so_when_nobody_has_the_name() {
+fn revoking_an_unknown_name_is_refused_and_changes_nothing() {
     let admin = Cluster::builder().datanodes(1).start();
-    let start_of_an_id = &admin.datanode(0).id.unwrap()[..6];
-    for name in ["anne", "datanode-4", start_of_an_id] {
-        assert_one_line(&admin.fail(["cluster", "revoke", name]), "no user or node is known");
+    let invitation = invite(&admin, &["user", "ann"]);
+    for name in ["anne", "datanode-4"] {
+        assert_one_line(&admin.fail(["cluster", "revoke", name]), "nobody has joined as");
     }
-    assert!(admin.datanode(0).live);
-    admin.run(["cluster", "revoke", "datanode-1"]);
+    assert!(works(&join(&invitation, &[])));
+    admin.run(["cluster", "revoke", &admin.datanode(0).id.unwrap()[..6]]);
     wait_until("the datanode to drop out", || !admin.datanode(0).live);
 }
 
@@ -233,4 +233,18 @@ fn a_revocation_covers_whoever_joined_before_it_whatever_the_clocks_say() {
     let ann = join(&invite(&admin, &["user", "ann"]), &[]);
     let enrolled = Credentials::load(&ann.home().join("user.pem")).unwrap().certificate().unwrap().enrolled;
     assert_eq!(enrolled, Timestamp(1), "even a clock that says 1970 revokes this");
+}
+
+#[test]
+fn a_host_with_only_a_datanode_says_that_it_has_no_user() {
+    let admin = lone_namenode();
+    assert_one_line(&join(&invite(&admin, &["datanode"]), &[]).fail(["fs", "ls", "/"]), "no user");
+}
+
+#[test]
+fn a_dead_namenode_on_another_host_shows_as_silent() {
+    let admin = Cluster::builder().namenodes(2).datanodes(0).start();
+    let other = join(&invite(&admin, &["namenode"]), &[]);
+    other.run(["cluster", "down"]);
+    wait_until("it to show", || admin.run(["cluster", "status"]).contains("silent"));
 }

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use wire::Home;
-use wire::enrolment::{Invite, Invitee, Revoke, is_user_name};
-use wire::namenode::{GetCluster, RemoveNamenode};
+use anyhow::{Context, Result};
+use wire::enrolment::{Invite, Invitee, Revoke};
+use wire::namenode::{GetCluster, NamenodeReport, RemoveNamenode};
+use wire::{Error, Home};
 
 #[derive(clap::Args)]
 pub struct InviteArgs {
@@ -52,24 +52,24 @@ pub struct RevokeArgs {
 pub async fn revoke(home: &Home, RevokeArgs { name }: RevokeArgs) -> Result<()> {
     let namenodes = home.connect()?;
     let report = namenodes.call(&GetCluster).await?;
-    let namenode =
-        report.namenodes.iter().find(|namenode| namenode.id.to_string() == name.trim_start_matches("namenode-"));
-    if let Some(namenode) = namenode {
-        namenodes.call(&RemoveNamenode { id: namenode.id }).await?;
+    let revoke = async |name: String| namenodes.call(&Revoke { name: name.clone() }).await.map(|()| name);
+    let namenode = report.namenodes.iter().find(|node| node.id.to_string() == name.trim_start_matches("namenode-"));
+    let name = if let Some(&NamenodeReport { id, .. }) = namenode {
+        namenodes.call(&RemoveNamenode { id }).await?;
+        revoke(format!("namenode-{id}")).await?
+    } else {
+        // A user comes first, since a name may look like the start of a datanode's id.
+        let id = crate::admin::find_datanode(home, &report, &name).ok();
+        match (revoke(name).await, report.datanodes.iter().find(|node| Some(node.location.id) == id)) {
+            (Err(Error::Invalid(_)), Some(datanode)) => revoke(datanode.name.clone()).await?,
+            (outcome, _) => outcome?,
+        }
+    };
+    writeln!(io::stderr(), "Revoked the certificates and tokens of {name}, and all open invitations.")?;
+    if namenode.is_some() {
+        writeln!(io::stderr(), "Its home still holds a key that can make anyone an admin. Erase that directory.")?;
     }
-    let id = crate::admin::find_datanode(home, &report, &name).ok();
-    let datanode = report.datanodes.iter().find(|node| Some(node.location.id) == id || node.name == name);
-    // A user's name may look like the start of a datanode's id.
-    let datanode = datanode.filter(|node| !is_user_name(&name) || node.location.id.to_string() == name);
-    let node = datanode.map(|node| node.name.clone()).or(namenode.map(|node| format!("namenode-{}", node.id)));
-    let (is_node, name) = (node.is_some(), node.unwrap_or(name));
-    let is_user = namenodes.call(&Revoke { name: name.clone() }).await?;
-    ensure!(
-        is_node || is_user,
-        "{name:?} is revoked, as are all open invitations, but no user or node is known by that name; check the \
-         spelling, and give a node's whole id from `sengi cluster status`"
-    );
-    Ok(writeln!(io::stderr(), "Revoked the certificates and tokens of {name}, and all open invitations.")?)
+    Ok(())
 }
 
 pub fn print_root(home: &Home) -> Result<()> {

@@ -44,10 +44,10 @@ struct Node {
 }
 
 #[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(untagged)]
 enum State {
-    Leader(bool),
-    Live(bool),
+    Namenode { leader: bool, live: bool },
+    Datanode { live: bool },
 }
 
 pub async fn run(home: &Home, args: Args) -> Result<()> {
@@ -74,8 +74,8 @@ impl Status {
                 status.web.get_or_insert(record.location.web_url());
             }
             let (nodes, state) = match dir.kind {
-                Kind::Namenode => (&mut status.namenodes, State::Leader(false)),
-                Kind::Datanode => (&mut status.datanodes, State::Live(false)),
+                Kind::Namenode => (&mut status.namenodes, State::Namenode { leader: false, live: false }),
+                Kind::Datanode => (&mut status.datanodes, State::Datanode { live: false }),
             };
             let name = Some(dir.credentials()?.certificate()?.identity.name);
             let (address, rack) = (record.location.advertise, Some(record.location.rack));
@@ -89,10 +89,15 @@ impl Status {
             if listed.leader {
                 self.web.get_or_insert_with(|| web_url(&listed.address));
             }
-            entry(&mut self.namenodes, listed.id.to_string(), listed.address, State::Leader(listed.leader));
+            entry(
+                &mut self.namenodes,
+                listed.id.to_string(),
+                listed.address,
+                State::Namenode { leader: listed.leader, live: listed.live },
+            );
         }
         for listed in report.datanodes {
-            let (location, state) = (listed.location, State::Live(listed.liveness == Liveness::Live));
+            let (location, state) = (listed.location, State::Datanode { live: listed.liveness == Liveness::Live });
             let node = entry(&mut self.datanodes, location.id.to_string(), location.address, state);
             (node.name, node.rack) = (Some(listed.name), Some(location.rack));
         }
@@ -115,8 +120,9 @@ impl Status {
 impl Node {
     fn describe(&self) -> (Kind, &'static str) {
         let (kind, state) = match self.state {
-            State::Leader(leads) => (Kind::Namenode, if leads { "leader" } else { "member" }),
-            State::Live(live) => (Kind::Datanode, if live { "live" } else { "silent" }),
+            State::Namenode { leader: true, .. } => (Kind::Namenode, "leader"),
+            State::Namenode { live, .. } => (Kind::Namenode, if live { "member" } else { "silent" }),
+            State::Datanode { live } => (Kind::Datanode, if live { "live" } else { "silent" }),
         };
         (kind, if self.dir.is_some() && self.pid.is_none() { "stopped" } else { state })
     }

@@ -108,6 +108,9 @@ const namenodes = (cluster) =>
     table(cluster.namenodes, {
       Address: (node) => node.address,
       Id: (node) => h("code.quiet", node.id),
-      Role: (node) => (node.leader ? badge("good", "leader") : badge("grey", node.voter ? "member" : "joining")),
+      Role: (node) => {
+        if (!node.live) return badge("bad", "silent");
+        return node.leader ? badge("good", "leader") : badge("grey", node.voter ? "member" : "joining");
+      },
     }),
   );

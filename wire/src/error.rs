@@ -29,7 +29,7 @@ pub enum Error {
     Leased(FilePath),
     #[error("the file was deleted, replaced or taken over while it was being written; write it again")]
     LeaseLost,
-    #[error("the write needs {wanted} datanodes with free space, found {live}; start more or free some space")]
+    #[error("too few datanodes have free space: the write needs {wanted}, found {live}; start more or free some space")]
     TooFewNodes { wanted: u8, live: u8 },
     /// The request can never succeed as it stands.
     #[error("{0}")]

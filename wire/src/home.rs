@@ -64,10 +64,16 @@ impl Home {
     /// The credentials with which commands run.
     pub fn credentials(&self) -> Result<Credentials> {
         if matches!(self.credentials_file().try_exists(), Ok(false)) {
-            return Err(Error::Invalid(format!(
-                "there is no cluster in {}; start one with `sengi cluster up`, or join one with `sengi cluster join`",
-                self.0.display()
-            )));
+            let home = self.0.display();
+            return Err(Error::Invalid(match self.roster_file().exists() {
+                true => format!(
+                    "{home} has nodes but no user; run this on a user's host, or `sengi cluster join` with an \
+                     invitation from `sengi cluster invite user NAME`"
+                ),
+                false => format!(
+                    "there is no cluster in {home}; start one with `sengi cluster up`, or join one with `sengi cluster join`"
+                ),
+            }));
         }
         Credentials::load(&self.credentials_file())
     }

@@ -52,10 +52,15 @@ impl<I: InputFormat, M: Mapper<I::Key, I::Value, K, V>, K: Data + ?Sized, V: Dat
 type FinishCombiner = Box<dyn FnOnce(&Task) -> Result<()>>;
 
 pub(super) trait CombineStage<V: Data + ?Sized>: Send + Sync {
+    fn takes_any_order(&self) -> bool;
     fn start(&self, task: &Task, partitioner: Partitioner) -> Result<(Aggregator<V::Owned>, FinishCombiner)>;
 }
 
 impl<C: Combiner<V::Owned>, V: Data + ?Sized> CombineStage<V> for C {
+    fn takes_any_order(&self) -> bool {
+        C::ANY_ORDER
+    }
+
     fn start(&self, task: &Task, partitioner: Partitioner) -> Result<(Aggregator<V::Owned>, FinishCombiner)> {
         let mut combiner = self.clone();
         combiner.setup(task)?;
@@ -141,7 +146,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Program for MapOnly<K, V> {
 /// The maps of a job that has reducers.
 pub(super) trait Shuffled: Sampled + Send {
     fn partitioning(&self) -> Result<Partitioning>;
-    fn combines(&self) -> bool;
+    fn takes_any_order(&self) -> bool;
     fn map(&self, task: &Task, bundle: &[(u32, Split)]) -> Result<Vec<Segment>>;
 }
 
@@ -155,8 +160,8 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Shuffled for Mapped<K, V> {
         })
     }
 
-    fn combines(&self) -> bool {
-        self.combiner.is_some()
+    fn takes_any_order(&self) -> bool {
+        self.combiner.as_ref().is_some_and(|combiner| combiner.takes_any_order())
     }
 
     fn map(&self, task: &Task, bundle: &[(u32, Split)]) -> Result<Vec<Segment>> {
@@ -214,7 +219,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Program for MapReduce<K, V> {
         };
         ensure!(spec.reducers > 0, "the job needs at least one reducer");
         crate::runtime::check_reducers(spec.reducers)?;
-        if self.maps.combines() {
+        if self.maps.takes_any_order() {
             spec.config.set_default(setting::BUNDLE, true);
         }
         if matches!(self.maps.partitioning()?, Partitioning::Range) {

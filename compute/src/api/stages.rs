@@ -42,6 +42,9 @@ where
 /// Any `fn(&mut V, V) -> Result<()>` is one. It may see all, some or none of a key's values, and may be given its own
 /// results, so the reducer must come to the same answer either way.
 pub trait Combiner<V>: Clone + Send + Sync + 'static {
+    /// Whether the order of values makes no difference. Small files can then be combined together, which is far faster.
+    const ANY_ORDER: bool = false;
+
     /// Runs before a map's first record.
     fn setup(&mut self, _task: &Task) -> Result<()> {
         Ok(())

@@ -177,3 +177,21 @@ fn a_hashed_collection_can_be_a_value_but_not_part_of_a_key() {
     });
     assert_eq!(as_value.input("aa").run().unwrap().lines(), ["0\t97"]);
 }
+
+#[test]
+fn maps_are_bundled_only_where_the_order_of_values_cannot_matter() {
+    fn ones() -> Mapped<u64, u64> {
+        Job::map(Lines, |offset: &u64, _: &str, out: &mut Emitter<u64, u64>| out.emit(offset, 1))
+    }
+    let keep_first = |_: &Config| Ok(ones().combine(|_: &mut u64, _: u64| Ok(())).reduce(Identity).write(TextOutput));
+    let add = |_: &Config| Ok(ones().combine(Sum).reduce(Sum).write(TextOutput));
+    let programs = crate::runtime::Programs::default().with_job("first", keep_first).with_job("add", add);
+    let (input, storage) =
+        (tempfile::Builder::new().prefix("input").tempfile().unwrap(), crate::FileSystem::Local.storage().unwrap());
+    for (program, bundled) in [("first", false), ("add", true)] {
+        let (inputs, output) = (vec![input.path().display().to_string()], "unwritten".into());
+        let mut spec = crate::runtime::JobSpec { program: program.into(), inputs, output, ..Default::default() };
+        crate::runtime::plan(&programs, &mut spec, &storage).unwrap();
+        assert_eq!(spec.config.flag(setting::BUNDLE).unwrap(), bundled);
+    }
+}

@@ -16,7 +16,9 @@ pub fn input_files(input: &str, config: &Config, storage: &dyn Storage) -> Resul
         let pattern = storage.resolve(pattern)?;
         let matches = storage.glob(&pattern)?;
         if !matches.iter().any(is_visible) {
-            let hint = if matches.is_empty() {
+            let hint = if matches.is_empty() && input.contains([',', '[', '{']) {
+                "; a comma parts paths and brackets make globs, so put a backslash before any that is part of a name"
+            } else if matches.is_empty() {
                 "; check it with `sengi fs ls`, or store a local file with `sengi fs put`"
             } else {
                 " (names that start with _ or . are skipped)"

@@ -49,6 +49,8 @@ pub struct Sum;
 macro_rules! sum {
     ($($number:ty)*) => {$(
         impl Combiner<$number> for Sum {
+            const ANY_ORDER: bool = true;
+
             #[inline(always)]
             fn combine(&self, total: &mut $number, value: $number) -> Result<()> {
                 *total = total.checked_add(value).context(concat!("a sum does not fit in ", stringify!($number)))?;

@@ -25,13 +25,17 @@ impl Server {
 
     fn namenodes(&self) -> Vec<NamenodeReport> {
         let members = self.raft.server_metrics().borrow_watched().membership_config.clone();
+        let acknowledged = self.raft.metrics().borrow_watched().heartbeat.clone().unwrap_or_default();
         let describe = |(id, node): (&u64, &BasicNode)| {
             let voter = members.voter_ids().any(|voter| voter == *id);
+            let silence =
+                acknowledged.get(id).copied().flatten().map(|at| openraft::Instant::elapsed(&at.into_inner()));
             Some(NamenodeReport {
                 id: NamenodeId(*id),
                 address: node.addr.parse().ok()?,
                 leader: *id == self.id.0,
                 voter,
+                live: *id == self.id.0 || silence.is_some_and(|silence| silence < self.settings.stale_after()),
             })
         };
         members.nodes().filter_map(describe).collect()

@@ -65,12 +65,11 @@ pub struct Renew {
 call!("enrolment.renew": Renew => Admission, max_frame = 64 << 10);
 
 /// For admins. Ends the certificates and tokens of a user or node, and every invitation issued so far.
-/// Replies whether a user of that name is known to have joined.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Revoke {
     pub name: String,
 }
-call!("enrolment.revoke": Revoke => bool);
+call!("enrolment.revoke": Revoke => ());
 
 /// Any namenode answers this from memory, so it may be a moment out of date.
 #[derive(Clone, Debug, Deserialize, Serialize)]

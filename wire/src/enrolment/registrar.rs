@@ -97,10 +97,17 @@ impl Registrar {
         application.admit_as_of(issued.at, &issued.invitee, &self.authority, self.certificate_lifetime)
     }
 
-    async fn revoke(self, caller: Caller, Revoke { name }: Revoke) -> Result<bool> {
+    async fn revoke(self, caller: Caller, Revoke { name }: Revoke) -> Result<()> {
         require_admin(&caller, "revoke certificates")?;
         if name == caller.identity.name {
             return Err(Error::Invalid("revoking yourself could leave no admin; ask another admin to do it".into()));
+        }
+        let node_key = ["namenode-", "datanode-"].iter().find_map(|kind| name.strip_prefix(kind));
+        let is_node = node_key.is_some_and(|key| key.len() == 16);
+        if !is_node && self.namenodes.call(&GetRecord { key: format!("{USERS}{name}") }).await?.is_none() {
+            return Err(Error::Invalid(format!(
+                "nobody has joined as {name:?}; check the name, or see `sengi cluster status` for a node's id"
+            )));
         }
         let members = self.namenodes.call(&GetCluster).await?.namenodes;
         if members.iter().any(|member| name == format!("namenode-{}", member.id)) {
@@ -112,8 +119,8 @@ impl Registrar {
         self.change(RevokeTokens::User(name.clone())).await?;
         // Until the leader has heard, the certificate can still make tokens, which must not outlive it.
         tokio::time::sleep(SPREAD).await;
-        self.change(RevokeTokens::User(name.clone())).await?;
-        Ok(self.namenodes.call(&GetRecord { key: format!("{USERS}{name}") }).await?.is_some())
+        self.change(RevokeTokens::User(name)).await?;
+        Ok(())
     }
 
     /// This host remembers revocations that a restored namespace has lost.

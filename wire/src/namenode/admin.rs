@@ -38,6 +38,8 @@ pub struct NamenodeReport {
     pub address: Address,
     pub leader: bool,
     pub voter: bool,
+    /// It leads, or has answered the leader lately.
+    pub live: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
