@@ -32,9 +32,7 @@ class Case:
 
 def _cases() -> list[Case]:
     return [
-        Case(
-            group["name"], **{key: group[key] for key in ("input", "result", "expected")} | case
-        )
+        Case(group["name"], **{key: group[key] for key in ("input", "result", "expected")} | case)
         for group in _PLAN["group"]
         for case in group["cases"]
     ]

@@ -11,6 +11,7 @@ from bench.rows.jobs import ONE_REPLICA
 from bench.usage import peaks_mib
 
 _LIMITED = [*ONE_REPLICA, "-D", "sengi.task.memory.mb=256"]
+_TENTH = "sengi on 1 GiB"
 _PROCESSES = ["the command", "the namenode", "a datanode", "a task"]
 
 
@@ -48,9 +49,12 @@ def _job(job: str, shape: str, size: int, lab: Lab) -> list[float]:
         return figures
 
 
+def _peaks(title: str) -> list[Measure]:
+    return [Measure(f"{title}: peak of {process}", "MiB", at_most=256) for process in _PROCESSES]
+
+
 def _row(name: str, title: str, trial: Trial) -> Row:
-    peaks = [Measure(f"{title}: peak of {process}", "MiB", at_most=256) for process in _PROCESSES]
-    return Row(name, [Measure(title), *peaks], {SENGI: trial}, most_rounds=1)
+    return Row(name, [Measure(title), *_peaks(title)], {SENGI: trial}, most_rounds=1)
 
 
 ROWS = [
@@ -62,8 +66,14 @@ ROWS = [
     _row(
         "memory-skewed", "Sort of 1 GiB, half under one key", partial(_job, "sort", "skewed", GIB)
     ),
-    _row("memory-sort", "Sort of 1 GiB", partial(_job, "sort", "records", GIB)),
-    _row("sort-10g", "Sort of 10 GiB", partial(_job, "sort", "records", 10 * GIB)),
+    Row(
+        "sort-10g",
+        [Measure("Sort of 10 GiB", times_better_than={_TENTH: 1 / 12}), *_peaks("Sort of 10 GiB")],
+        {
+            SENGI: partial(_job, "sort", "records", 10 * GIB),
+            _TENTH: partial(_job, "sort", "records", GIB),
+        },
+    ),
     _row("put-10g", "Put of 10 GiB", _put),
     _row("get-10g", "Get of 10 GiB", _get),
 ]

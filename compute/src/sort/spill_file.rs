@@ -8,6 +8,8 @@ use std::io::{self, BufRead, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
 
@@ -27,15 +29,44 @@ fn bypass_cache(file: &File) {
 /// Writes a file, which it creates once there is something to put in it.
 pub struct SpillWriter {
     path: PathBuf,
-    file: Option<File>,
     buffer: Pages,
     filled: usize,
     written: u64,
+    behind: Option<WriteBehind>,
+}
+
+/// A thread that writes full buffers while the next one fills, since a direct write waits for the disk.
+struct WriteBehind {
+    full: mpsc::Sender<Pages>,
+    empty: mpsc::Receiver<Pages>,
+    thread: JoinHandle<io::Result<File>>,
+}
+
+impl WriteBehind {
+    fn start(path: &Path) -> Result<Self> {
+        let (mut file, (full, unwritten), (written, empty)) =
+            (File::create(path)?, mpsc::channel::<Pages>(), mpsc::channel());
+        bypass_cache(&file);
+        written.send(Pages::new(WRITE_SIZE)?).ok();
+        let thread = std::thread::Builder::new().name("sengi-spill".to_owned()).spawn(move || {
+            for buffer in unwritten {
+                file.write_all(&buffer)?;
+                written.send(buffer).ok();
+            }
+            Ok(file)
+        })?;
+        Ok(Self { full, empty, thread })
+    }
+
+    fn finish(self) -> io::Result<File> {
+        drop(self.full);
+        self.thread.join().expect("writing does not panic")
+    }
 }
 
 impl SpillWriter {
     pub fn new(path: PathBuf) -> Result<Self> {
-        Ok(Self { path, file: None, buffer: Pages::new(WRITE_SIZE)?, filled: 0, written: 0 })
+        Ok(Self { path, buffer: Pages::new(WRITE_SIZE)?, filled: 0, written: 0, behind: None })
     }
 
     pub fn position(&self) -> u64 {
@@ -49,33 +80,35 @@ impl SpillWriter {
             self.filled += now.len();
             bytes = later;
             if self.filled == WRITE_SIZE {
-                self.flush()?;
+                self.hand_over().with_context(|| self.failure())?;
             }
         }
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        if self.file.is_some() {
-            let padded = self.filled.next_multiple_of(ALIGN);
-            self.buffer[self.filled..padded].fill(0);
-            self.filled = padded;
-        }
-        if self.filled > 0 { self.flush() } else { Ok(()) }
+    fn hand_over(&mut self) -> Result<()> {
+        let behind = self.behind.take().map_or_else(|| WriteBehind::start(&self.path), Ok)?;
+        let Ok(empty) = behind.empty.recv() else {
+            return Err(behind.finish().expect_err("the thread ends early only by failing").into());
+        };
+        behind.full.send(std::mem::replace(&mut self.buffer, empty)).ok();
+        self.written += std::mem::take(&mut self.filled) as u64;
+        self.behind = Some(behind);
+        Ok(())
     }
 
-    fn flush(&mut self) -> Result<()> {
-        let failed = || format!("cannot write intermediate data to {}", self.path.display());
-        let file = match &mut self.file {
-            Some(file) => file,
-            unopened => unopened.insert(File::create(&self.path).with_context(failed)?),
+    pub fn finish(mut self) -> Result<()> {
+        let (file, length) = match self.behind.take() {
+            Some(behind) => (behind.finish(), self.filled.next_multiple_of(ALIGN)),
+            None if self.filled > 0 => (File::create(&self.path), self.filled),
+            None => return Ok(()),
         };
-        if self.written == 0 && self.filled == WRITE_SIZE {
-            bypass_cache(file);
-        }
-        file.write_all(&self.buffer[..self.filled]).with_context(failed)?;
-        self.written += std::mem::take(&mut self.filled) as u64;
-        Ok(())
+        self.buffer[self.filled..length].fill(0);
+        file.and_then(|mut file| file.write_all(&self.buffer[..length])).with_context(|| self.failure())
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot write intermediate data to {}", self.path.display())
     }
 }
 
@@ -123,5 +156,19 @@ impl Read for SpillReader {
         let copied = self.fill_buf()?.read(out)?;
         self.consume(copied);
         Ok(copied)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_fails_the_write_whichever_buffer_meets_it() {
+        for length in [1, WRITE_SIZE, 2 * WRITE_SIZE + 1, 5 * WRITE_SIZE] {
+            let mut writer = SpillWriter::new("/dev/full".into()).unwrap();
+            let error = writer.write(&vec![1; length]).and_then(|()| writer.finish()).unwrap_err();
+            assert!(format!("{error:#}").contains("No space"), "{error:#}");
+        }
     }
 }
