@@ -27,12 +27,13 @@ class Case:
     run: str
     result: str
     expected: str
+    digests: str = "lines lines"
     large: bool = False
 
 
 def _cases() -> list[Case]:
     return [
-        Case(group["name"], **{key: group[key] for key in ("input", "result", "expected")} | case)
+        Case(group["name"], **group["usually"] | case)
         for group in _PLAN["group"]
         for case in group["cases"]
     ]
@@ -54,23 +55,27 @@ class _Sweep:
 
     def time(self, case: Case) -> float:
         self._store(case.input)
-        expected = self._digest(case.input if "$DATA" not in case.expected else "", case.expected)
+        of_result, of_expected = case.digests.split()
+        source = "" if "$DATA" in case.expected else case.input
+        expected = self._digest(source, case.expected, of_expected)
         try:
             taken = seconds(lambda: self._script(case.input, case.run))
-            found = self._digest_of(case.input, case.result)
+            found = self._digest_of(case.input, case.result, of_result)
         finally:
             self._script("", "sengi fs rm -r -f -skipTrash $OUT; rm -rf $COPY")
         if found != expected:
             raise TrialError(f"{case.title} gave {found}, not {expected}")
         return taken
 
-    def _digest_of(self, source: str, script: str) -> str:
-        return self._script(source, f"{{ {script}; }} | bench-data digest lines")
+    def _digest_of(self, source: str, script: str, kind: str) -> str:
+        return self._script(source, f"{{ {script}; }} | bench-data digest {kind}")
 
     def _store(self, source: str) -> None:
-        """Only one input is kept in the cluster, so that the largest size fits the disk."""
+        """Only one input is kept in the cluster, or here if it is large, to fit the disk."""
         if source != self._stored:
             self._make(source)
+            for other in _PLAN["inputs"].keys() - {source} if self._size > GIB else ():
+                self._script(other, "rm -rf $FILE")
             self._script(source, "sengi fs rm -r -f -skipTrash $IN; sengi fs put $FILE $IN")
             self._stored = source
 
@@ -90,6 +95,7 @@ class _Sweep:
             "DATA": self._data,
             "FILE": self._data / source,
             "COPY": self._data / "copy",
+            "SENGI_CLIENT_REPLICATION": 3 if self._size <= GIB else 1,
             "IN": "/in",
             "OUT": "/out",
             "WEB": sengi.web,

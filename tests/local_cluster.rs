@@ -48,7 +48,7 @@ fn up_starts_only_the_nodes_that_are_down_or_newly_asked_for() {
     let after = nodes(cluster.status());
     let kept: Vec<_> = before.iter().zip(&after).map(|(old, new)| old.pid == new.pid).collect();
     assert_eq!(kept, [true, false, true]);
-    assert_eq!(after.iter().filter(|node| node.live).count(), 3);
+    assert_eq!(after.iter().filter(|node| node.live).count(), 4);
     assert_one_line(&cluster.fail(["datanode"]), "already running");
 }
 
