@@ -160,3 +160,32 @@ fn a_kept_connection_recovers_when_its_peer_restarts_without_a_goodbye() {
     let error = caller.block_on(peer.call(&WhoAmI)).unwrap_err().to_string();
     assert!(error.contains("nothing is listening"), "{error}");
 }
+
+#[tokio::test]
+async fn a_call_to_a_paused_namenode_moves_to_one_that_is_learned_of_meanwhile() {
+    let network = Arc::new(TestNetwork::new());
+    let ((listening, address), (_alive, released)) = (std::sync::mpsc::channel(), std::sync::mpsc::channel::<()>());
+    let (its_network, released) = (network.clone(), Arc::new(std::sync::Mutex::new(released)));
+    let (paused, mut has_paused) = tokio::sync::mpsc::unbounded_channel();
+    // A handler that blocks its runtime's only thread silences the whole node.
+    let pause = Router::new().on(move |_, _: WhoAmI| {
+        paused.send(()).unwrap();
+        released.lock().unwrap().recv().ok();
+        std::future::pending()
+    });
+    std::thread::spawn(move || {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            listening.send(its_network.serve(Role::Namenode, pause)).unwrap();
+            std::future::pending::<()>().await
+        })
+    });
+    let (first, second) = (address.recv().unwrap(), network.serve(Role::Namenode, router()));
+    let namenodes = Namenodes::new(network.client("ann", Role::User), [first.clone()]);
+    let learn = async {
+        has_paused.recv().await;
+        namenodes.set_addresses([first, second]);
+    };
+    // The connection would last for ten seconds.
+    let (answer, ()) = tokio::join!(tokio::time::timeout(Duration::from_secs(8), namenodes.call(&WhoAmI)), learn);
+    assert_eq!(answer.unwrap().unwrap().0.name, "ann");
+}

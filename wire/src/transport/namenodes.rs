@@ -87,7 +87,7 @@ impl Namenodes {
     async fn at_leader<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn(Peer) -> F) -> Result<T> {
         let (mut first_failure, mut pause, mut silent) = (None, FIRST_PAUSE, Vec::new());
         loop {
-            let (peer, has_others) = self.favourite().await.map_err(no_namenode)?;
+            let peer = self.favourite().await.map_err(no_namenode)?;
             let caller = self.token.clone().map_or_else(|| peer.clone(), |token| peer.with_token(token));
             let silence = if silent.contains(peer.address()) { REPEATED_SILENCE } else { SILENCE };
             let error = tokio::select! {
@@ -96,7 +96,7 @@ impl Namenodes {
                     Ok(value) => return Ok(value),
                     Err(error) => error,
                 },
-                () = peer.silence(silence), if has_others => {
+                () = self.worth_leaving(&peer, silence) => {
                     silent.push(peer.address().clone());
                     Error::TimedOut(peer.address().to_string())
                 }
@@ -115,10 +115,20 @@ impl Namenodes {
         }
     }
 
-    /// The namenode to try, at first whichever answers soonest, and whether there is another to turn to.
-    async fn favourite(&self) -> Result<(Peer, bool)> {
+    /// Resolves once `peer` is silent and there is another to turn to, which may be learned of meanwhile.
+    async fn worth_leaving(&self, peer: &Peer, silence: Duration) {
+        loop {
+            peer.silence(silence).await;
+            if self.known.lock().peers.len() > 1 {
+                return;
+            }
+        }
+    }
+
+    /// The namenode to try, at first whichever answers soonest.
+    async fn favourite(&self) -> Result<Peer> {
         let peers = match &*self.known.lock() {
-            Known { peers, favourite: Some(peer) } => return Ok((peer.clone(), peers.len() > 1)),
+            Known { favourite: Some(peer), .. } => return Ok(peer.clone()),
             Known { peers, favourite: None } => peers.clone(),
         };
         if peers.is_empty() {
@@ -126,7 +136,7 @@ impl Namenodes {
         }
         let attempts = peers.iter().map(|peer| Box::pin(async move { peer.connect().await.map(|_| peer) }));
         let first = select_ok(attempts).await?.0.clone();
-        Ok((self.known.lock().favourite.get_or_insert(first).clone(), peers.len() > 1))
+        Ok(self.known.lock().favourite.get_or_insert(first).clone())
     }
 
     /// Makes `leader` the next one to try.
