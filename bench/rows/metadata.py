@@ -21,7 +21,10 @@ _SIZE_MEASURES = {
     "first_answer_s": Measure("That namenode, from kill -9 to its first answer"),
     "restart_s": Measure("The same until 1,000 datanodes have reported", at_most=15),
     "wait_in_reports_ms": Measure("Its longest call during those reports", "ms", at_most=100),
-    "wait_in_checkpoint_ms": Measure("The same during checkpoints and a backup", "ms", at_most=100),
+    "wait_in_checkpoint_ms": Measure(
+        "The same in a full checkpoint and a backup", "ms", at_most=100
+    ),
+    "wait_in_connections_ms": Measure("The same when all datanodes first connect at once", "ms"),
     "job_s": Measure("A job of 100,000 maps and 1,000 reducers on it"),
     "wait_in_job_ms": Measure("Its longest call during that job", "ms"),
 }

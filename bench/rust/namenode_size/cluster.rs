@@ -9,8 +9,6 @@ use tempfile::TempDir;
 use wire::namenode::{Block, NodeLocation};
 use wire::{Address, Authority, Credentials, Endpoint, Home, Identity, Namenodes, Role};
 
-pub const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
-
 pub struct Cluster {
     binary: PathBuf,
     home: TempDir,
@@ -54,8 +52,7 @@ impl Cluster {
     }
 
     async fn start(&self) -> Result<()> {
-        let often = format!("namenode.checkpoint_every_ms={}", CHECKPOINT_EVERY.as_millis());
-        self.sengi(&["cluster", "up", "--datanodes", "0", "--set", &often]).await.map(drop)
+        self.sengi(&["cluster", "up", "--datanodes", "0"]).await.map(drop)
     }
 
     fn pid(&self) -> Result<Pid> {
@@ -69,6 +66,10 @@ impl Cluster {
         // This waits for the process to be gone.
         self.sengi(&["cluster", "down"]).await?;
         self.start().await
+    }
+
+    pub fn has_begun_a_checkpoint(&self) -> bool {
+        self.file("data/checkpoint").exists()
     }
 
     pub fn resident(&self) -> Result<u64> {

@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 use wire::namenode::{GetCluster, Liveness, ReadBackup};
 use wire::{Namenodes, Role};
 
-use self::cluster::{CHECKPOINT_EVERY, Cluster};
+use self::cluster::Cluster;
 use self::probe::Probe;
 
 #[derive(Parser)]
@@ -46,7 +46,7 @@ async fn main() -> Result<()> {
         stage.cluster.resident()?
     };
     let stage = Stage::set(&args, args.files).await?;
-    let storing_wait = stage.store().await?;
+    let (connecting_wait, storing_wait) = (stage.connect().await?, stage.store().await?);
     let resident = stage.cluster.resident()?;
     let (answered, restarted, reporting_wait) = stage.restart().await?;
     let resident = stage.cluster.resident()?.max(resident);
@@ -55,6 +55,7 @@ async fn main() -> Result<()> {
         "bytes_per_file": (resident - empty) / args.files,
         "first_answer_s": answered.as_secs_f64(),
         "restart_s": restarted.as_secs_f64(),
+        "wait_in_connections_ms": connecting_wait.as_millis(),
         "wait_in_reports_ms": reporting_wait.as_millis(),
         "wait_in_checkpoint_ms": storing_wait.as_millis(),
         "job_s": job.as_secs_f64(),
@@ -101,12 +102,23 @@ impl Stage {
         Probe::start(self.cluster.credentials("probe", Role::Admin)?, self.cluster.address.clone(), self.files)
     }
 
-    /// The longest wait during the first reports and the checkpoint of every page beside them, a backup, and later checkpoints.
-    async fn store(&self) -> Result<Duration> {
-        let (probe, directory) = (self.probe()?, tempfile::tempdir()?);
+    /// The longest wait while all the datanodes connect at the same instant, and report.
+    async fn connect(&self) -> Result<Duration> {
+        let probe = self.probe()?;
         self.wait_for_reports().await;
+        probe.longest_wait()
+    }
+
+    /// The longest wait during a backup and the first checkpoint, which writes every page.
+    async fn store(&self) -> Result<Duration> {
+        ensure!(!self.cluster.has_begun_a_checkpoint(), "the first checkpoint came before the reports had ended");
+        let (probe, directory) = (self.probe()?, tempfile::tempdir()?);
         namenode::fetch_backup(&self.admin, &ReadBackup { fresh: true, unless: None }, directory.path(), None).await?;
-        tokio::time::sleep(2 * CHECKPOINT_EVERY).await;
+        while !self.cluster.has_begun_a_checkpoint() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        // More than twice what it takes.
+        tokio::time::sleep(Duration::from_secs(1) + Duration::from_micros(self.files)).await;
         probe.longest_wait()
     }
 
