@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
+use wire::data::with_short_path;
 use wire::enrolment::Roster;
 use wire::namenode::{ClusterReport, GetCluster, Liveness};
 use wire::{Address, Error, Home, Namenodes};
@@ -122,9 +124,14 @@ fn is_usable(node: &NodeDir, report: &ClusterReport, within: Duration) -> bool {
         Kind::Namenode => {
             report.namenodes.iter().any(|listed| listed.voter && is_it(listed.id.to_string(), &listed.address))
         }
-        Kind::Datanode => report.datanodes.iter().any(|listed| {
-            let is_fresh = listed.liveness == Liveness::Live && listed.silent_for < within;
-            is_fresh && is_it(listed.location.id.to_string(), &listed.location.address)
-        }),
+        Kind::Datanode => {
+            let is_listed = report.datanodes.iter().any(|listed| {
+                let is_fresh = listed.liveness == Liveness::Live && listed.silent_for < within;
+                is_fresh && is_it(listed.location.id.to_string(), &listed.location.address)
+            });
+            // The leader may not have missed the last process yet, whose id stands until this one opens its store.
+            let is_open = || with_short_path(&datanode::socket_in(&node.data()), |path| UnixStream::connect(path));
+            is_listed && is_open().is_ok() && node.record().is_ok_and(|now| now.id == record.id)
+        }
     }
 }
