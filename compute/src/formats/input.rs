@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use memchr::memmem::Finder;
 
 use super::codec::Codec;
-use super::lines::{Delimiter, LineSource, TextBlock, read_lines_starting_in, read_text};
+use super::delimiter::Delimiter;
+use super::lines::{LineSource, TextBlock, read_lines_starting_in, read_text};
 use super::sequence::SplitReader;
 use super::splits::file_splits;
 use super::writable::Writable;
@@ -49,7 +50,9 @@ impl Input {
         match self {
             Self::Text | Self::KeyValue => {
                 let can_split = Delimiter::of(config).allows_splitting();
-                file_splits(files, config, |file| Ok(Codec::of_path(&file.path)?.is_none() && can_split))
+                file_splits(files, config, |file| {
+                    Ok(matches!(Codec::of_path(&file.path)?, None | Some(Codec::Bzip2)) && can_split)
+                })
             }
             Self::Sequence => file_splits(files, config, |_| Ok(true)),
             Self::NLines => {
@@ -76,7 +79,7 @@ fn split_by_lines(file: &FileInfo, config: &Config, storage: &dyn Storage, split
     ensure!(Codec::of_path(path)?.is_none(), "{path} is compressed, so it cannot be cut by lines; decompress it");
     let (mut seen, first) = (0_u64, splits.len());
     let source = LineSource { path, delimiter: &delimiter, max_line: max_record(config)? };
-    source.read(storage.open(path, 0..file.len)?, 0, 0..file.len, &mut |block| {
+    source.read(storage.open(path, 0..file.len)?, 0, || 0..file.len, &mut |block| {
         for (start, _) in block.lines() {
             if seen.is_multiple_of(per_map) {
                 if let Some(previous) = splits[first..].last_mut() {

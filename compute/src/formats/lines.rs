@@ -1,76 +1,25 @@
 //! Reads text as blocks of whole lines, straight from the storage's buffers.
 //!
-//! Lines end at LF, CRLF or a lone CR, or else at the job's own delimiter. A split has the lines that start after its
-//! first byte and no later than its end; the first split has the first line too.
+//! A split has the lines that start after its first byte and no later than its end; the first split has the first
+//! line too.
 
+use std::cell::Cell;
 use std::io::BufRead;
 use std::ops::{ControlFlow, Range};
 
 use anyhow::{Context, Result, ensure};
-use memchr::memmem::Finder;
-use memchr::{memchr, memchr_iter, memchr2, memrchr2};
+use memchr::{memchr, memchr_iter};
 
+use super::bzip2_blocks::SplitText;
 use super::codec::Codec;
-use super::input::{max_record, open_split};
-use crate::runtime::{Config, Split, Task, counter, setting};
+use super::delimiter::Delimiter;
+use super::input::{max_record, open_raw, open_split};
+use crate::runtime::{Split, Task, counter, setting};
 
 /// Small enough that several passes over a block find it in cache.
 const BLOCK: usize = 128 << 10;
-
-/// What ends a line.
-pub(super) enum Delimiter {
-    Newline,
-    Custom(Box<Finder<'static>>),
-}
-
-impl Delimiter {
-    pub fn of(config: &Config) -> Self {
-        match config.get(setting::RECORD_DELIMITER) {
-            None | Some("") => Self::Newline,
-            Some(text) => Self::Custom(Box::new(Finder::new(text).into_owned())),
-        }
-    }
-
-    /// A delimiter that can overlap itself, such as two LFs, has no meaning in the middle of a run of them.
-    pub fn allows_splitting(&self) -> bool {
-        let Self::Custom(finder) = self else { return true };
-        let text = finder.needle();
-        !(1..text.len()).any(|len| text.ends_with(&text[..len]))
-    }
-
-    /// How far before an offset a delimiter can start and yet end after it.
-    fn reach(&self) -> usize {
-        match self {
-            Self::Newline => 0,
-            Self::Custom(finder) => finder.needle().len() - 1,
-        }
-    }
-
-    /// The first delimiter in a block of whole lines.
-    #[inline]
-    fn first(&self, bytes: &[u8]) -> Option<Range<usize>> {
-        match self {
-            Self::Newline => {
-                memchr2(b'\n', b'\r', bytes).map(|at| at..at + 1 + usize::from(bytes[at..].starts_with(b"\r\n")))
-            }
-            Self::Custom(finder) => finder.find(bytes).map(|at| at..at + finder.needle().len()),
-        }
-    }
-
-    /// The end of the last delimiter that later bytes cannot lengthen.
-    fn last_end(&self, bytes: &[u8]) -> Option<usize> {
-        match self {
-            Self::Newline => memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes)).map(|at| at + 1),
-            Self::Custom(finder) => finder.find_iter(bytes).last().map(|at| at + finder.needle().len()),
-        }
-    }
-
-    /// The end of the line in which `at` lies.
-    fn line_end(&self, bytes: &[u8], at: usize) -> usize {
-        let from = at.saturating_sub(self.reach());
-        self.first(&bytes[from..]).map_or(bytes.len(), |found| from + found.end)
-    }
-}
+/// Nothing says how much text comes before a split of a bzip2 file. Its offsets start beyond any that could.
+const BZIP2_OFFSET_SHIFT: u32 = 20;
 
 /// One or more whole lines.
 pub struct TextBlock<'a> {
@@ -123,8 +72,11 @@ impl<'a> TextBlock<'a> {
 /// Hands a split's lines to `each`, many at a time, decompressing the file if its name says so.
 pub fn read_text(task: &Task, split: &Split, mut each: impl FnMut(&TextBlock) -> Result<()>) -> Result<()> {
     let first = if split.start == 0 { 0 } else { split.start + 1 };
-    let last = if Codec::of_path(&split.path)?.is_some() { u64::MAX } else { split.end() };
-    read_lines_starting_in(task, split, first..last.saturating_add(1), &mut each)
+    match Codec::of_path(&split.path)? {
+        None => read_lines_starting_in(task, split, first..split.end().saturating_add(1), &mut each),
+        Some(Codec::Bzip2) => read_bzip2_lines(task, split, &mut each),
+        Some(_) => read_lines_starting_in(task, split, first..u64::MAX, &mut each),
+    }
 }
 
 /// Reads the lines whose first byte is in `starts`.
@@ -132,12 +84,34 @@ pub(super) fn read_lines_starting_in(
     task: &Task,
     split: &Split,
     starts: Range<u64>,
-    each: &mut dyn FnMut(&TextBlock) -> Result<()>,
+    each: &mut EachText,
+) -> Result<()> {
+    // Start early enough to see the ending of the line before.
+    let from = starts.start.saturating_sub(1 + Delimiter::of(&task.spec.config).reach() as u64);
+    let source = open_split(task, &Split { start: from, len: split.end() - from, ..split.clone() })?;
+    read_and_count(task, split, source, from, || starts.clone(), each)
+}
+
+/// The text before a block cannot be seen, so a split leaves to the one before it each line whose start is in doubt.
+fn read_bzip2_lines(task: &Task, split: &Split, each: &mut EachText) -> Result<()> {
+    let own_length = Cell::new(None);
+    let text = SplitText::open(open_raw(task, split)?, split.start..split.end(), &own_length);
+    let Some(text) = text.with_context(|| format!("cannot read {}", split.path))? else { return Ok(()) };
+    let from = split.start << BZIP2_OFFSET_SHIFT;
+    let certain = from + 1 + Delimiter::of(&task.spec.config).reach() as u64;
+    let first = if split.start == 0 { 0 } else { certain };
+    read_and_count(task, split, text, from, || first..own_length.get().map_or(u64::MAX, |own| certain + own), each)
+}
+
+fn read_and_count(
+    task: &Task,
+    split: &Split,
+    source: impl BufRead,
+    from: u64,
+    starts: impl Fn() -> Range<u64>,
+    each: &mut EachText,
 ) -> Result<()> {
     let delimiter = Delimiter::of(&task.spec.config);
-    // Start early enough to see the ending of the line before.
-    let from = starts.start.saturating_sub(1 + delimiter.reach() as u64);
-    let source = open_split(task, &Split { start: from, len: split.end() - from, ..split.clone() })?;
     task.reporter.count(counter::MAP_INPUT_RECORDS, 0);
     let lines = LineSource { path: &split.path, delimiter: &delimiter, max_line: max_record(&task.spec.config)? };
     lines.read(source, from, starts, &mut |block| {
@@ -153,15 +127,17 @@ pub(super) struct LineSource<'a> {
 }
 
 impl LineSource<'_> {
-    /// Reads the lines whose first byte is in `starts` from `source`, which is at offset `from`.
+    /// Reads the lines whose first byte is in `starts` from `source`, which is at offset `from`. Their end may
+    /// become known only as it is reached.
     pub fn read(
         &self,
         source: impl BufRead,
         from: u64,
-        starts: Range<u64>,
-        each: &mut dyn FnMut(&TextBlock) -> Result<()>,
+        starts: impl Fn() -> Range<u64>,
+        each: &mut EachText,
     ) -> Result<()> {
         self.read_blocks(source, from, &mut |mut offset, mut bytes| {
+            let starts = starts();
             // The length of the lines that start before `limit`.
             let before = |limit: u64, offset: u64, bytes: &[u8]| match limit.saturating_sub(offset) {
                 0 => 0,
@@ -234,4 +210,5 @@ impl LineSource<'_> {
     }
 }
 
+type EachText<'a> = dyn FnMut(&TextBlock) -> Result<()> + 'a;
 type EachBlock<'a> = dyn FnMut(u64, &[u8]) -> Result<ControlFlow<()>> + 'a;

@@ -3,7 +3,9 @@
 //! However an input is cut into splits, each record is read by exactly one. Damaged or truncated input is an error,
 //! never an early end. Readers and writers keep the task's progress and its standard counters.
 
+mod bzip2_blocks;
 mod codec;
+mod delimiter;
 mod input;
 mod java_float;
 mod lines;

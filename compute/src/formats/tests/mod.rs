@@ -1,3 +1,5 @@
+mod split_bzip2;
+
 use std::io::Read;
 
 use anyhow::Result;
@@ -53,6 +55,13 @@ fn assert_every_split_size(format: Input, task: &Task, len: usize, expected: &[R
     for size in 1..=len.max(1) {
         assert_eq!(read(format, task, &splits_of_size(format, task, "/in", size)).unwrap(), expected, "size {size}");
     }
+}
+
+/// Also checks that the keys rise.
+fn values_in_splits(task: &Task, path: &str, size: usize) -> Result<Vec<Vec<u8>>> {
+    let records = read(Input::Text, task, &splits_of_size(Input::Text, task, path, size))?;
+    assert!(records.is_sorted_by(|a, b| a.0 < b.0));
+    Ok(records.into_iter().map(|(_, value)| value).collect())
 }
 
 fn sequence_file(records: &[Record], compression: Compression, interval: usize) -> Vec<u8> {
@@ -183,8 +192,7 @@ fn every_member_of_a_compressed_file_is_read_and_a_cut_is_an_error() {
         let (first, second) = (compress(codec, b"one\ntw"), compress(codec, b"o\nthree\n"));
         let (path, bytes) = (format!("/in{}", codec.suffix()), [&first[..], &second].concat());
         let (task, _dir) = task(MemoryStorage::with_file(&path, &bytes, 5), 1, &[]);
-        let splits = splits_of_size(Input::Text, &task, &path, 1);
-        assert_eq!(read(Input::Text, &task, &splits).unwrap(), expected_lines(b"one\ntwo\nthree\n", NEWLINES));
+        assert_eq!(values_in_splits(&task, &path, 1).unwrap(), [&b"one"[..], b"two", b"three"]);
         for len in (1..bytes.len()).filter(|len| *len != first.len()) {
             assert!(read_whole(Input::Text, &path, &bytes[..len], &[]).is_err(), "{codec:?} cut to {len}");
         }
