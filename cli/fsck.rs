@@ -1,10 +1,11 @@
 //! `sengi fsck`: whether every block of a tree has all of its replicas on live nodes, and which files suffer if not.
 
+use std::future::ready;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use client::Client;
+use client::{Client, Entry};
 use futures_util::TryStreamExt;
 use serde::Serialize;
 use serde_json::json;
@@ -13,6 +14,8 @@ use wire::namenode::{AffectedFile, CheckFiles, LocatedBlock, NodeLocation};
 
 use crate::fs::printable;
 use crate::runtime;
+
+const LOCATED_AT_ONCE: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -78,13 +81,13 @@ pub async fn check(
 }
 
 async fn report_locations(client: &Client, root: &FilePath, report: &mut Report<impl Write>) -> Result<()> {
-    let mut entries = client.walk(root);
-    while let Some(entry) = entries.try_next().await? {
-        if !entry.status.is_directory {
-            match client.locate(&entry.path, 0, u64::MAX).await {
-                Err(wire::Error::NotFound(_)) => {}
-                located => report.located(&entry.path, &located?.blocks)?,
-            }
+    let files = client.walk(root).try_filter(|entry| ready(!entry.status.is_directory));
+    let locate = async |Entry { path, .. }| Ok((client.locate(&path, 0, u64::MAX).await, path));
+    let mut answers = files.map_ok(locate).try_buffered(LOCATED_AT_ONCE);
+    while let Some((located, path)) = answers.try_next().await? {
+        match located {
+            Err(wire::Error::NotFound(_)) => {}
+            located => report.located(&path, &located?.blocks)?,
         }
     }
     Ok(())

@@ -11,6 +11,7 @@ use wire::namenode::{Attributes, FileStatus, Liveness, Service};
 use super::failure::{Failure, Outcome, failed, usage};
 use super::mode::ModeChange;
 use super::operands::{Item, Side};
+use super::overlap::Reach;
 use super::transfer::{Source, Writing};
 use super::{Options, Shell, local_file};
 
@@ -26,7 +27,8 @@ async fn change_each(shell: &Shell, options: &Options, change: impl Fn(&FileStat
     let set = async |item: Item| {
         set_attributes(&item.origin.tree, &item.entry.path, change(&item.entry.status)).await.map(|()| None)
     };
-    shell.change_each(options.first_and_rest().1, options.has("-R"), set).await
+    let reach = if options.has("-R") { Reach::Subtrees } else { Reach::Matches };
+    shell.overlap_each(options.first_and_rest().1, reach, shell.changes(set)).await
 }
 
 pub async fn chmod(shell: &Shell, options: &Options) -> Outcome {
@@ -67,7 +69,7 @@ pub async fn setrep(shell: &Shell, options: &Options) -> Outcome {
         file.client()?.set_attributes(&file.entry.path, attributes).await?;
         Ok(Some(format!("Replication {count} set: {}", file.show())))
     };
-    shell.change_each(paths, true, set).await?;
+    shell.overlap_each(paths, Reach::Subtrees, shell.changes(set)).await?;
     if options.has("-w") && !shell.has_failed() {
         let wait = async |file: Item| if file.is_directory() { Ok(()) } else { await_replicas(shell, &file).await };
         shell.each(paths, async |root| shell.each_beneath(root, wait).await).await?;

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use client::CreateOptions;
 use futures_util::TryStreamExt;
-use futures_util::future::join_all;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio_util::io::SyncIoBridge;
 
@@ -14,6 +13,7 @@ use super::failure::{Failure, Outcome, failed};
 use super::local_file::{self, NewFile};
 use super::operands::{Item, Side};
 use super::output::Output;
+use super::overlap::{Overlap, Reach};
 use super::progress::{interruptible, with_progress};
 use super::transfer::{self, Reader, Source};
 use super::{Options, Shell};
@@ -28,21 +28,20 @@ async fn open(item: &Item, range: Option<Range<u64>>) -> Outcome<Reader> {
     Ok(Source::open(&item.origin.tree, &item.entry.path).await?.reader(range).await?)
 }
 
-/// Opens the files all at once, and reads the cluster's small ones, whose cost is in round trips.
-async fn open_all(items: &[Item]) -> Vec<Outcome<Reader>> {
-    let open_one = async |item| {
-        let mut reader = open(item, None).await?;
+/// Opens many files at once and reads the cluster's small ones, whose cost is in round trips.
+///
+/// A local file is opened alone, since it may be a pipe that is fed only once the one before has been read.
+fn read_ahead<F: AsyncFnMut(Outcome<Reader>) -> Outcome>(
+    consume: F,
+) -> Overlap<impl AsyncFn(Item) -> Outcome<Reader>, F> {
+    let start = async |item: Item| {
+        let mut reader = open(&item, None).await?;
         if !item.origin.is_local() && item.entry.status.length <= SMALL_FILE {
             reader.fill_buf().await?;
         }
         Ok(reader)
     };
-    join_all(items.iter().map(open_one)).await
-}
-
-/// A local file is opened alone, since it may be a pipe that is fed only once the one before has been read.
-fn batches(items: &[Item]) -> impl Iterator<Item = &[Item]> {
-    items.chunk_by(|a, b| !a.origin.is_local() && !b.origin.is_local()).flat_map(|run| run.chunks(OPEN_AT_ONCE))
+    Overlap::new(OPEN_AT_ONCE, |item| item.origin.is_local(), start, consume)
 }
 
 async fn print(shell: &Shell, item: &Item, range: Range<u64>) -> Outcome {
@@ -59,14 +58,8 @@ async fn print_all(shell: &Shell, mut reader: Reader) -> Outcome {
 }
 
 pub async fn cat(shell: &Shell, options: &Options) -> Outcome {
-    for operand in options.operands.chunks(1) {
-        for batch in batches(&shell.collect(Side::Default, operand).await?) {
-            for reader in open_all(batch).await {
-                shell.tolerate(async { print_all(shell, reader?).await }.await)?;
-            }
-        }
-    }
-    Ok(())
+    let print = async |reader| shell.tolerate(async { print_all(shell, reader?).await }.await).map(drop);
+    shell.overlap_each(&options.operands, Reach::Matches, read_ahead(print)).await
 }
 
 pub async fn head(shell: &Shell, options: &Options) -> Outcome {
@@ -150,22 +143,23 @@ pub async fn getmerge(shell: &Shell, options: &Options) -> Outcome {
         let mode = target.existing.as_ref().map_or(0o666, |replaced| replaced.status.mode);
         let (new, file) = NewFile::create(&target.path, true, mode).await?;
         let mut file = tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(file));
+        let mut merger = read_ahead(async |reader| {
+            transfer::pump(reader?, &mut file, &shell.bar).await?;
+            Ok(file.write_all(if options.has("-nl") { b"\n" } else { b"" }).await?)
+        });
         for source in &sources {
-            let parts = match source.is_directory() {
+            let mut parts = match source.is_directory() {
                 true => source.origin.tree.list(&source.entry.path),
                 false => source.origin.tree.walk(source.entry.clone()),
             };
-            let mut parts: Vec<Item> = parts.map_ok(|part| source.with(part)).try_collect().await?;
-            parts.retain(|part| {
-                !part.is_directory() && (part.entry.status.length > 0 || !options.has("-skip-empty-file"))
-            });
-            for batch in batches(&parts) {
-                for reader in open_all(batch).await {
-                    transfer::pump(reader?, &mut file, &shell.bar).await?;
-                    file.write_all(if options.has("-nl") { b"\n" } else { b"" }).await?;
+            while let Some(part) = parts.try_next().await? {
+                if !part.status.is_directory && (part.status.length > 0 || !options.has("-skip-empty-file")) {
+                    merger.push(source.with(part)).await?;
                 }
             }
         }
+        merger.flush().await?;
+        drop(merger);
         file.flush().await?;
         Ok(new.finish()?)
     };

@@ -10,7 +10,7 @@ use wire::{Error, FilePath};
 
 use super::failure::{Outcome, failed, usage};
 use super::operands::{Item, Side};
-use super::overlap::Overlap;
+use super::overlap::Reach;
 use super::{Options, Shell};
 
 pub async fn make_directories(tree: &Tree, path: &FilePath) -> wire::Result<()> {
@@ -52,7 +52,7 @@ pub async fn mv(shell: &Shell, options: &Options) -> Outcome {
             _ => Err(failed!("`{}': Does not match target filesystem; use cp, then rm", source.show())),
         }
     };
-    let (mut overlap, mut names) = (Overlap::new(shell, move_item), BTreeSet::new());
+    let (mut overlap, mut names) = (shell.changes(move_item), BTreeSet::new());
     for source in sources {
         // Of two with one name, the first must win.
         if !names.insert(source.entry.path.name().to_owned()) {
@@ -97,15 +97,8 @@ async fn remove(shell: &Shell, options: &Options, recursive: bool) -> Outcome {
         }
         Ok(Some(format!("Deleted {}", item.show())))
     };
-    if options.has("-f") {
-        let mut overlap = Overlap::new(shell, remove_item);
-        for typed in &options.operands {
-            shell.tolerate(shell.each_match(typed, Side::Default, async |item| overlap.push(item).await).await)?;
-            overlap.flush().await?;
-        }
-    } else {
-        shell.change_each(&options.operands, false, remove_item).await?;
-    }
+    let reach = if options.has("-f") { Reach::MatchesIfAny } else { Reach::Matches };
+    shell.overlap_each(&options.operands, reach, shell.changes(remove_item)).await?;
     match trashed.into_inner().as_slice() {
         _ if !shell.output.is_terminal => {}
         [] => {}

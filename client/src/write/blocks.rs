@@ -15,20 +15,23 @@ use super::pipeline::{Command, send_block};
 use crate::Client;
 
 /// Bytes sent but not yet acknowledged, which is nearly all of a writer's memory.
-const WINDOW: usize = 16 << 20;
+const WINDOW: u64 = 16 << 20;
 /// Each block waits for two fsyncs, so the smaller they are, the more of them have to overlap.
 const BLOCKS_IN_FLIGHT: RangeInclusive<u64> = 4..=64;
 /// Small blocks are committed together, until they have this many bytes or are this many.
 const COMMIT_BYTES: u64 = 1 << 20;
 const COMMIT_BLOCKS: u64 = 256;
-const SMALLEST_SHARE: u64 = 256 << 10;
+/// However small the blocks, a packet counts as this much of the window.
+const SMALLEST_PACKET: u64 = 256 << 10;
 
 type Sending = AbortOnDropHandle<Result<StoredBlock>>;
 
 pub(super) struct Blocks {
     pub lease: Lease,
     block_size: u64,
+    /// A permit for each packet that may be unacknowledged.
     window: Arc<Semaphore>,
+    most_in_flight: usize,
     /// The block that the namenode offered when the file was opened.
     offered: Option<Pipeline>,
     open: Option<OpenBlock>,
@@ -46,10 +49,13 @@ struct OpenBlock {
 
 impl Blocks {
     pub fn new(client: &Client, opened: Opened) -> Self {
+        let block_size = opened.block_size;
+        let packets = WINDOW / block_size.clamp(SMALLEST_PACKET, PACKET_SIZE as u64);
         Self {
             lease: Lease::new(client, &opened),
-            block_size: opened.block_size,
-            window: Arc::new(Semaphore::new(WINDOW)),
+            block_size,
+            window: Arc::new(Semaphore::new(packets as usize)),
+            most_in_flight: (WINDOW / block_size).clamp(*BLOCKS_IN_FLIGHT.start(), *BLOCKS_IN_FLIGHT.end()) as usize,
             offered: opened.block,
             open: None,
             closing: VecDeque::new(),
@@ -59,8 +65,7 @@ impl Blocks {
 
     /// Waits only for room. The packet must not reach past its block.
     pub async fn push(&mut self, packet: Packet) -> Result<()> {
-        let share = self.block_size.clamp(SMALLEST_SHARE, PACKET_SIZE as u64);
-        let _permit = self.window.clone().acquire_many_owned(share as u32).await.ok();
+        let _permit = self.window.clone().acquire_owned().await.ok();
         let fills_block = packet.end() == self.block_size;
         let mut open = self.open.take().unwrap_or_else(|| self.start_block());
         open.has_unsynced_bytes = true;
@@ -71,8 +76,7 @@ impl Blocks {
             true => self.closing.push_back(open.close()),
             false => self.open = Some(open),
         }
-        let in_flight = (WINDOW as u64 / self.block_size).clamp(*BLOCKS_IN_FLIGHT.start(), *BLOCKS_IN_FLIGHT.end());
-        self.collect(in_flight as usize - 1).await?;
+        self.collect(self.most_in_flight - 1).await?;
         let count = self.stored.len() as u64;
         if count < COMMIT_BLOCKS && count * self.block_size < COMMIT_BYTES {
             return Ok(());

@@ -9,7 +9,7 @@ use wire::NodeId;
 
 use crate::runtime::{Bundle, Split};
 
-const SMALL_FILE: u64 = 1 << 20;
+pub const SMALL_SPLIT: u64 = 1 << 20;
 const BUNDLE_BYTES: u64 = 64 << 20;
 /// A tiny file counts as this much, which allows a bundle 1,024 files.
 const LEAST_COST: u64 = 64 << 10;
@@ -19,7 +19,7 @@ const COST_PER_PATH_BYTE: u64 = 64;
 const BUNDLES_PER_CORE: u64 = 2;
 
 fn cost(split: &Split) -> Option<u64> {
-    let is_small_file = split.file.is_some() && split.start == 0 && split.len <= SMALL_FILE;
+    let is_small_file = split.file.is_some() && split.start == 0 && split.len <= SMALL_SPLIT;
     is_small_file.then(|| split.len.max(LEAST_COST).max(split.path.len() as u64 * COST_PER_PATH_BYTE))
 }
 
@@ -67,7 +67,7 @@ mod tests {
     proptest! {
         #[test]
         fn every_split_is_in_one_bundle_that_is_local_wherever_it_says(
-            files in prop::collection::vec((0..2 * SMALL_FILE, prop::collection::btree_set(0..6u64, 0..4)), 0..200),
+            files in prop::collection::vec((0..2 * SMALL_SPLIT, prop::collection::btree_set(0..6u64, 0..4)), 0..200),
             cores in prop::option::of(0..8u32),
         ) {
             let splits: Vec<_> = files.into_iter().map(|(len, holders)| file(len, holders)).collect();

@@ -23,7 +23,6 @@ use crate::runtime::{Bundle, Counters, JobState, check_maps, check_reducers, set
 
 /// A job's settings and small files go to each node in one frame.
 const MAX_CODE_BYTES: usize = 3 << 20;
-const SMALL_SPLIT: u64 = 1 << 20;
 const MAX_NAME_BYTES: usize = 200;
 
 /// A submission that has passed its checks.
@@ -57,7 +56,7 @@ fn check_decoded(Submission { code, splits, racks }: Submission, admin: bool, co
     let maps = bundles.iter().map(|(bundle, holders)| {
         let hosts = holders.iter().filter_map(|node| Some((*node, racks.get(node)?.clone())));
         MapDemand {
-            is_small: matches!(&bundle[..], [(_, split)] if split.len <= SMALL_SPLIT),
+            is_small: matches!(&bundle[..], [(_, split)] if split.len <= bundles::SMALL_SPLIT),
             hosts: hosts.take(MAX_REPLICATION.into()).collect(),
         }
     });
