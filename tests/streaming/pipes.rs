@@ -1,5 +1,6 @@
 //! C++ programs, built against the library that `sengi pipes --sdk` writes.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -53,4 +54,20 @@ fn a_program_that_is_not_in_the_cluster_or_never_connects_is_explained() {
     desk.check_failed(desk.job("pipes", "-program local-only").output().unwrap(), &["not in the cluster", "file://"]);
     let output = desk.job("pipes", "-program file://$PWD/local-only").output().unwrap();
     desk.check_failed(output, &["never connected", "wrong program"]);
+}
+
+#[test]
+fn a_combiner_gets_every_value_of_a_key_in_order() {
+    let (mut random, mut input, mut expected) = (fastrand::Rng::with_seed(3), String::new(), BTreeMap::new());
+    for _ in 0..30_000 {
+        let key = random.u32(..3000).to_string().repeat(random.usize(..3));
+        let value = *random.choice(&["1", "1", "1", "", "2", "a longer value"]).unwrap();
+        input += &format!("{key}={value}\n");
+        expected.entry(key).or_insert_with(Vec::new).push(value);
+    }
+    let desk = Desk::new(&input);
+    let program = compile(&desk, &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/streaming/joiner.cc"));
+    stdout_of(desk.job("pipes", &format!("-program {program} {PIPED}")).output().unwrap());
+    let lines = expected.iter().map(|(key, values)| format!("{key}\t{}\n", values.join(",")));
+    assert!(desk.parts() == lines.collect::<String>());
 }

@@ -4,10 +4,10 @@
 #include <exception>
 #include <map>
 #include <memory>
-#include <unordered_map>
 
 #include "connection.hh"
 #include "hadoop/Pipes.hh"
+#include "table.hh"
 
 namespace HadoopPipes {
 namespace {
@@ -117,10 +117,8 @@ class MapOutput : public Context<ReduceContext> {
 
   void collect(const string& key, const string& value) {
     if (!combiner) return emit(key, value);
-    std::vector<string>& values = table_[key];
-    tableBytes_ += (values.empty() ? key.size() + 3 * sizeof(string) : 0) + value.size() + sizeof(string);
-    values.push_back(value);
-    if (tableBytes_ >= kCombineBytes) combine();
+    table_.add(key, value);
+    if (table_.bytes() >= kCombineBytes) combine();
   }
 
   void close() {
@@ -133,26 +131,15 @@ class MapOutput : public Context<ReduceContext> {
     session_.connection.send(PARTITIONED_OUTPUT, int64_t(partitioner->partition(key, reducers)), key, value);
   }
 
-  bool nextValue() override {
-    if (next_ == end_) return false;
-    value_.swap(*next_++);
-    return true;
-  }
+  bool nextValue() override { return values_.next(value_); }
 
  private:
   void combine() {
-    for (auto& entry : table_) {
-      key_ = entry.first;
-      next_ = entry.second.begin(), end_ = entry.second.end();
-      combiner->reduce(*this);
-    }
-    table_.clear();
-    tableBytes_ = 0;
+    table_.drain(key_, values_, [this] { combiner->reduce(*this); });
   }
 
-  std::unordered_map<string, std::vector<string>> table_;
-  size_t tableBytes_ = 0;
-  std::vector<string>::iterator next_, end_;
+  Table table_;
+  Table::Values values_;
 };
 
 class MapTask : public Context<MapContext> {

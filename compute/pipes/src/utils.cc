@@ -71,9 +71,13 @@ uint64_t getCurrentMillis() {
 }
 
 std::vector<string> splitString(const string& text, const char* separators) {
+  bool separates[256] = {};
+  while (*separators) separates[static_cast<unsigned char>(*separators++)] = true;
+  auto isSeparator = [&](unsigned char byte) { return separates[byte]; };
   std::vector<string> words;
+  words.reserve(std::count_if(text.begin(), text.end(), isSeparator) + 1);
   for (size_t start = 0; start < text.size();) {
-    size_t end = std::min(text.find_first_of(separators, start), text.size());
+    size_t end = std::find_if(text.begin() + start, text.end(), isSeparator) - text.begin();
     words.emplace_back(text, start, end - start);
     start = end + 1;
   }

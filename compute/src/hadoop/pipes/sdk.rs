@@ -12,7 +12,7 @@ macro_rules! embedded {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../../../pipes/", $path)))),*] };
 }
 
-const FILES: [(&str, &str); 8] = embedded![
+const FILES: [(&str, &str); 9] = embedded![
     "include/hadoop/Pipes.hh",
     "include/hadoop/SerialUtils.hh",
     "include/hadoop/StringUtils.hh",
@@ -20,6 +20,7 @@ const FILES: [(&str, &str); 8] = embedded![
     "src/connection.hh",
     "src/digest.hh",
     "src/pipes.cc",
+    "src/table.hh",
     "src/utils.cc"
 ];
 
