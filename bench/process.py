@@ -16,6 +16,9 @@ Command = Sequence[str | Path]
 CORES = len(os.sched_getaffinity(0))
 COMMAND_TIMEOUT_SECONDS = 1800
 START_TIMEOUT_SECONDS = 180
+_QUIET_CORES = 0.15
+_SETTLING_CHECK_SECONDS = 0.1
+_MOST_SETTLING_CHECKS = 50
 CURL: Command = ["curl", "--silent", "--show-error", "--fail", "--noproxy", "*"]
 
 
@@ -47,9 +50,26 @@ def pipeline(*stages: Command, output: Path | None = None) -> Command:
     return ["bash", "-o", "pipefail", "-c", script]
 
 
-def seconds(work: Callable[[], object]) -> float:
-    """Times `work`, once what earlier contestants left unwritten has reached the disk."""
+def busy_cpu_seconds() -> float:
+    """The time that all cores together have spent working since boot."""
+    fields = Path("/proc/stat").read_text().split()[1:8]
+    user, nice, system, _idle, _waiting, interrupts, soft_interrupts = map(int, fields)
+    return (user + nice + system + interrupts + soft_interrupts) / os.sysconf("SC_CLK_TCK")
+
+
+def settle() -> None:
+    """Lets earlier contestants finish writing, compiling and collecting their garbage."""
     os.sync()
+    for _ in range(_MOST_SETTLING_CHECKS):
+        before = busy_cpu_seconds()
+        time.sleep(_SETTLING_CHECK_SECONDS)
+        if busy_cpu_seconds() - before < _QUIET_CORES * _SETTLING_CHECK_SECONDS:
+            return
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Times `work` on a quiet machine."""
+    settle()
     start = time.perf_counter()
     work()
     return time.perf_counter() - start

@@ -1,6 +1,5 @@
 """Reads what processes use, from /proc."""
 
-import os
 import subprocess
 import tempfile
 import time
@@ -13,13 +12,6 @@ from bench.process import Command, TrialError, quoted
 
 def resident_mib(pids: Iterable[int]) -> float:
     return sum(_status_mib(member, "VmRSS") for pid in pids for member in _family(pid))
-
-
-def busy_cpu_seconds() -> float:
-    """The time that all cores together have spent working since boot."""
-    fields = Path("/proc/stat").read_text().split()[1:8]
-    user, nice, system, _idle, _waiting, interrupts, soft_interrupts = map(int, fields)
-    return (user + nice + system + interrupts + soft_interrupts) / os.sysconf("SC_CLK_TCK")
 
 
 def peaks_mib(command: Command, *groups: list[int]) -> list[float]:

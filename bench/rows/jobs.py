@@ -8,11 +8,10 @@ from pathlib import Path
 
 from bench.data import GIB, GREP_PATTERN, KIB, MIB, Input
 from bench.lab import Lab
-from bench.process import CORES, Command, TrialError, pipeline, run, seconds
+from bench.process import CORES, Command, TrialError, busy_cpu_seconds, pipeline, run, seconds
 from bench.row import SENGI, Measure, Row, Trial
 from bench.systems.store import Shell
 from bench.tools import PROGRAMS, PYTHON, RIPGREP, SORT
-from bench.usage import busy_cpu_seconds
 
 Source = Callable[[Lab], Input]
 ONE_REPLICA = ["-D", "dfs.replication=1"]
@@ -93,14 +92,16 @@ def _streaming(
     """The job's time, the CPU time that the whole machine spent on it, and its report."""
     cluster, data = cluster_of(lab), source(lab)
     options = ["-D", f"mapreduce.job.reduces={CORES}", *options, "-input", cluster.stored(data)]
-    reports: list[str] = []
+    spent: list[tuple[float, str]] = []
+
+    def work(command: Command) -> None:
+        before, report = busy_cpu_seconds(), run(command).stderr
+        spent.append((busy_cpu_seconds() - before, report))
+
     with lab.output(cluster) as output:
-        command = cluster.streaming(*options, "-output", output)
-        cpu = -busy_cpu_seconds()
-        taken = seconds(lambda: reports.append(run(command).stderr))
-        cpu += busy_cpu_seconds()
+        taken = seconds(partial(work, cluster.streaming(*options, "-output", output)))
         lab.data.check(job, data, cluster.parts(output))
-    return taken, cpu, reports[0]
+    return taken, *spent[0]
 
 
 def _streaming_cat(cluster_of: Callable[[Lab], Shell], lab: Lab) -> list[float]:

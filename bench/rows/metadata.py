@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from bench.hosts import LOOPBACK
 from bench.lab import Lab
-from bench.process import TrialError, run, seconds
+from bench.process import TrialError, run, seconds, settle
 from bench.row import BEST_PEER, SENGI, Measure, Row, Trial
 from bench.systems.hdfs import Hdfs
 from bench.systems.seaweed import Seaweed
@@ -46,14 +46,16 @@ def _list(cluster_of: Callable[[Lab], Shell]) -> Trial:
 def _calls_on_sengi(lab: Lab) -> list[float]:
     generator, root = lab.build.example("namenode-calls"), lab.new_name()
     count = str(lab.count(_CALLS_OF_EACH_KIND))
+    settle()
     rates = json.loads(run(lab.sengi.as_client(generator, root, count)).stdout)
     lab.sengi.remove(root)
     return [rates[call] for call in _CALLS]
 
 
 def _calls_on_hdfs(lab: Lab) -> list[float]:
-    root = lab.new_name()
-    rates = lab.warm_hdfs.session.ask("calls", root, lab.count(_CALLS_OF_EACH_KIND))
+    root, session = lab.new_name(), lab.warm_hdfs.session
+    settle()
+    rates = session.ask("calls", root, lab.count(_CALLS_OF_EACH_KIND))
     lab.warm_hdfs.remove(root)
     return [rates[call] for call in _CALLS]
 
