@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
-use crate::harness::{Cluster, wait_until};
+use crate::harness::{Cluster, wait_for, wait_until};
 
 /// Lines of short words, with many repeats of both.
 fn text(lines: usize) -> String {
@@ -145,4 +145,21 @@ fn a_local_job_can_leave_out_its_success_marker() {
     machine.write("in", "a\n");
     machine.run(words("run sort in out -fs local -D mapreduce.fileoutputcommitter.marksuccessfuljobs=false"));
     assert_eq!(names(&machine, "out"), ["part-00000"]);
+}
+
+#[test]
+fn a_signal_that_ends_a_local_job_ends_its_programs_too() {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
+        let machine = Cluster::empty();
+        machine.write("in", "a");
+        let mapper = format!("sh -c 'echo $$ > {}; exec sleep 100'", machine.path("pid").display());
+        let mut run = machine.sengi(words("streaming -fs local -input in -output out -mapper"));
+        let mut run = run.arg(mapper).env("TMPDIR", machine.path("")).stderr(Stdio::null()).spawn().unwrap();
+        let pid = wait_for("the mapper", || std::fs::read_to_string(machine.path("pid")).ok()?.trim().parse().ok());
+        // `timeout` sends it twice: to the command, and then to its group.
+        (0..2).for_each(|_| kill_process(Pid::from_child(&run), signal).unwrap());
+        assert!(!run.wait().unwrap().success());
+        assert!(test_kill_process(Pid::from_raw(pid).unwrap()).is_err(), "{signal:?}");
+        assert_eq!(names(&machine, ""), ["in", "pid"], "{signal:?}");
+    }
 }

@@ -51,8 +51,13 @@ pub fn launch(programs: &Programs, spec: JobSpec, file_system: FileSystem, ship_
 
 fn run_locally(programs: &Programs, spec: JobSpec) -> Result<Outcome> {
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let (programs, interrupt, mut pressed) = (programs.clone(), Arc::new(Interrupt::default()), interrupts::hold()?);
-    let stopper = interrupt.clone();
-    runtime.spawn(async move { pressed.wait_for(|pressed| *pressed).await.map(|_| stopper.stop()) });
+    let (programs, interrupt) = (programs.clone(), Arc::new(Interrupt::default()));
+    // Tasks' programs lead process groups of their own, so no signal to this process reaches them.
+    let held =
+        [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(interrupts::hold).into_iter().collect::<Result<Vec<_>, _>>()?;
+    for mut received in held.iter().cloned() {
+        let stopper = interrupt.clone();
+        runtime.spawn(async move { received.wait_for(|received| *received).await.map(|_| stopper.stop()) });
+    }
     runtime.block_on(runtime.spawn_blocking(move || local::run(&programs, spec, &interrupt)))?
 }

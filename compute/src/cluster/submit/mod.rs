@@ -73,7 +73,7 @@ pub fn storage() -> Result<Arc<dyn Storage>> {
 pub fn run(programs: &Programs, spec: JobSpec, ship_binary: bool) -> Result<Outcome> {
     let session = Session::get()?;
     let submission = session.prepare(programs, spec, ship_binary)?;
-    let (jobs, interrupt) = (Jobs::new(session.client.clone()), crate::interrupts::hold()?);
+    let (jobs, interrupt) = (Jobs::new(session.client.clone()), crate::interrupts::hold(libc::SIGINT)?);
     session.runtime.block_on(async {
         let id = jobs.submit(&submission).await?;
         let lost = || format!("lost sight of {id}, which may still run; see `sengi job status {id}`");
