@@ -76,10 +76,14 @@ const EXAMPLES: &[Example] = &[
     },
 ];
 
-fn run(cluster: &Cluster, example: &Example) {
-    let binary = Path::new(env!("CARGO_BIN_EXE_sengi")).with_file_name("examples").join(example.name);
+fn built(cluster: &Cluster, name: &str) -> std::process::Command {
+    let binary = Path::new(env!("CARGO_BIN_EXE_sengi")).with_file_name("examples").join(name);
     assert!(binary.exists(), "{} is missing; run cargo build --examples", binary.display());
-    let mut command = cluster.command(binary);
+    cluster.command(binary)
+}
+
+fn run(cluster: &Cluster, example: &Example) {
+    let mut command = built(cluster, example.name);
     command.args(example.args);
     for (number, input) in example.inputs.iter().enumerate() {
         let name = format!("{}-{number}", example.name);
@@ -103,4 +107,12 @@ fn every_example_gives_its_answer_and_leaves_nothing_else() {
     cluster.run(["fs", "mkdir", "/in", "/out"]);
     EXAMPLES.iter().for_each(|example| run(&cluster, example));
     assert_eq!(cluster.run(["fs", "ls", "-C", "/out"]).lines().count(), EXAMPLES.len());
+}
+
+#[test]
+fn an_unknown_option_is_not_taken_for_an_input() {
+    let machine = Cluster::empty();
+    assert!(stdout_of(built(&machine, "word_count").arg("--help").output().unwrap()).contains("INPUT... OUTPUT"));
+    let refused = built(&machine, "word_count").args(["--reducers", "2", "in", "out"]).output().unwrap();
+    assert!(!refused.status.success() && refused.stderr.starts_with(b"--reducers is not an option"));
 }

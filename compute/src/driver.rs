@@ -14,12 +14,17 @@ use crate::runtime::{Config, JobSpec, JobState, Outcome, Programs, Storage};
 use crate::{FileSystem, Job, launch};
 
 const OPTIONS: &str = "[-D NAME=VALUE] [-conf FILE] [-fs local] [-files LIST] [-archives LIST]";
+const PATHS: &str = "INPUT... OUTPUT";
 
 /// The whole `main` of a program with one job, run as `PROGRAM [OPTIONS] INPUT... OUTPUT`.
 pub fn main(name: &str, define: fn(&Config) -> Result<Job>) -> ExitCode {
     Driver::default().job(name, define).main(|session| match session.args().to_vec().as_slice() {
+        [help] if help == "--help" || help == "-h" => Ok(writeln!(io::stdout(), "{}", usage(PATHS))?),
+        args if let Some(unknown) = args.iter().find(|arg| arg.starts_with('-')) => {
+            bail!("{unknown} is not an option; settings look like -D mapreduce.job.reduces=2\n{}", usage(PATHS))
+        }
         [inputs @ .., output] if !inputs.is_empty() => session.run(name, inputs, output).map(drop),
-        _ => Err(usage("INPUT... OUTPUT")),
+        _ => Err(usage(PATHS)),
     })
 }
 

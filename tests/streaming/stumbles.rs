@@ -22,6 +22,9 @@ fn scripts_run_as_people_save_them() {
         "\u{feff}#!/usr/bin/env python3\r\nimport helper\r\nprint(helper.LETTER)\r\n",
         "#! /bin/sed -f\r\ns/a/b/\r\n",
         "tr a b\r\n",
+        "#!/usr/bin/env python3\rletter = 'b'\rprint(letter)\r",
+        "# a comment\rtr a b",
+        "tr -d '\r' | tr a b",
     ];
     desk.write("helper.py", "LETTER = 'b'\n");
     for script in scripts {
@@ -33,16 +36,31 @@ fn scripts_run_as_people_save_them() {
 }
 
 #[test]
+fn a_script_that_is_given_to_a_shell_runs_as_people_save_it() {
+    let desk = Desk::new("a\n");
+    for script in ["letter=b\r\necho \"$letter\"c\r\n", "\u{feff}echo bc", "# a comment\recho bc\r"] {
+        desk.write("map.sh", script);
+        for shell in ["sh", "/bin/bash -o pipefail"] {
+            let parts = desk.stream(&format!("-mapper '{shell} map.sh' -file map.sh -D mapred.reduce.tasks=0"));
+            assert_eq!(parts, "bc\t\n", "{script:?}");
+        }
+    }
+}
+
+#[test]
 fn a_command_that_cannot_work_says_why() {
     let desk = Desk::new("a\n");
-    desk.write("tools/map.sh", "#!/opt/absent/sh\ncat\n").write("bare.py", "print('a')\n").write("crlf.sh", "cat\r\n");
+    desk.write("tools/map.sh", "#!/opt/absent/sh\ncat\n")
+        .write("bare.py", "print('a')\n")
+        .write("wide.sh", b"\xff\xfec\0a\0t\0");
     desk.refuse("-mapper 'cat | sort'", &["no shell runs the command", "bash -c"]);
     desk.refuse("-mapper 'LC_ALL=C sort'", &["-cmdenv"]);
     desk.refuse("-mapper bare.py", &["bare.py is neither", "ship it with -file"]);
     desk.refuse("-mapper 'sh tools/map.sh' -file tools/map.sh", &["cannot see tools/map.sh", "base name"]);
     desk.refuse("-mapper map.sh -file tools/map.sh", &["/opt/absent/sh", "which the node lacks"]);
     desk.refuse("-mapper bare.py -file bare.py", &["has no #! line"]);
-    desk.refuse("-mapper 'sh crlf.sh' -file crlf.sh", &["CRLF line endings"]);
+    desk.refuse("-mapper wide.sh -file wide.sh", &["wide.sh is UTF-16"]);
+    desk.refuse("-mapper 'sh wide.sh' -file wide.sh", &["wide.sh is UTF-16"]);
     desk.refuse("-mapper cat -reducer aggregate", &["\"a\"", "LongValueSum"]);
     desk.refuse("-mapper cat -io rawbytes -D stream.map.output=x -reducer 'echo abc'", &["into a record"]);
 }

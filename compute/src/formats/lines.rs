@@ -14,6 +14,7 @@ use super::bzip2_blocks::SplitText;
 use super::codec::Codec;
 use super::delimiter::Delimiter;
 use super::input::{max_record, open_raw, open_split};
+use super::not_text::refuse_unless_text;
 use crate::runtime::{Split, Task, counter, setting};
 
 /// Small enough that several passes over a block find it in cache.
@@ -147,8 +148,11 @@ impl LineSource<'_> {
             let mut skipped = before(starts.start, offset, bytes);
             if offset == 0 && starts.contains(&0) {
                 skipped = self.delimiter.line_end(bytes, 0);
-                let line = self.strip_byte_order_mark(&bytes[..skipped])?;
-                each(&TextBlock::new(0, line, self.delimiter))?;
+                if matches!(self.delimiter, Delimiter::Newline) {
+                    refuse_unless_text(self.path, bytes)?;
+                }
+                let line = &bytes[..skipped];
+                each(&TextBlock::new(0, line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line), self.delimiter))?;
             }
             (offset, bytes) = (offset + skipped as u64, &bytes[skipped..]);
             let kept = before(starts.end, offset, bytes);
@@ -157,16 +161,6 @@ impl LineSource<'_> {
             }
             Ok(if offset + kept as u64 >= starts.end { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })
-    }
-
-    fn strip_byte_order_mark<'b>(&self, first_line: &'b [u8]) -> Result<&'b [u8]> {
-        let is_utf16 = matches!(first_line, [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, _, ..]);
-        ensure!(
-            !is_utf16 || !matches!(self.delimiter, Delimiter::Newline),
-            "{} is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
-            self.path
-        );
-        Ok(first_line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(first_line))
     }
 
     /// Cuts a stream after delimiters, copying only the lines that straddle its buffers.

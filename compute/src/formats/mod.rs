@@ -9,6 +9,7 @@ mod delimiter;
 mod input;
 mod java_float;
 mod lines;
+mod not_text;
 mod output;
 mod print;
 pub mod sequence;

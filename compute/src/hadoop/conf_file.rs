@@ -33,13 +33,17 @@ impl ConfFiles {
             roxmltree::Error::DtdDetected => anyhow!("DOCTYPE and entities are not supported; write the values out"),
             error => anyhow!("not well-formed XML: {error}"),
         })?;
-        if !document.root_element().has_tag_name("configuration") {
+        let root = document.root_element();
+        if !root.has_tag_name("configuration") {
             bail!("the outermost element must be <configuration>");
         }
         for node in document.descendants() {
             match node.tag_name().name() {
                 "property" => self.add(node)?,
                 "include" => return Err(anyhow!("includes are not supported; give each file its own -conf")),
+                _ if node.is_element() && node.parent() == Some(root) && !node.descendants().any(is_property) => {
+                    return Err(misspelt(node, "<property>"));
+                }
                 _ => {}
             }
         }
@@ -55,12 +59,29 @@ impl ConfFiles {
         }
         if let Some(value) = field(property, "value").filter(|value| !value.is_empty()) {
             self.config.set(name, value);
+        } else if let Some(unknown) =
+            property.children().find(is_unknown).filter(|_| field(property, "value").is_none())
+        {
+            return Err(misspelt(unknown, "<value>"));
         }
         if field(property, "final").is_some_and(|value| value.trim() == "true") {
             self.finals.insert(name.to_owned());
         }
         Ok(())
     }
+}
+
+fn is_property(node: Node) -> bool {
+    matches!(node.tag_name().name(), "property" | "include")
+}
+
+fn is_unknown(node: &Node) -> bool {
+    node.is_element() && !["name", "value", "final", "description", "source", "tag"].contains(&node.tag_name().name())
+}
+
+fn misspelt(node: Node, expected: &str) -> anyhow::Error {
+    let (name, line) = (node.tag_name().name(), node.document().text_pos_at(node.range().start).row);
+    anyhow!("<{name}> on line {line} would be ignored; write {expected}, or remove it")
 }
 
 pub fn to_xml(config: &Config) -> String {
@@ -107,6 +128,17 @@ mod tests {
         files.parse(&format!("{first}</configuration>")).unwrap();
         files.parse(&format!("{second}</configuration>")).unwrap();
         assert_eq!(files.config, Config::from_iter([("a", "1"), ("b", "<2")]));
+    }
+
+    #[test]
+    fn a_misspelt_element_is_refused_where_it_would_lose_a_setting() {
+        let parse = |inside| ConfFiles::default().parse(&format!("<configuration>{inside}</configuration>"));
+        for inside in ["<property><name>a</name><vaule>2</vaule></property>", "<Property name='a' value='2'/>"] {
+            assert!(parse(inside).unwrap_err().to_string().contains("would be ignored"));
+        }
+        for inside in ["<property name='a' value=''><label/></property>", "<group><property name='a'/></group>"] {
+            parse(inside).unwrap();
+        }
     }
 
     #[test]

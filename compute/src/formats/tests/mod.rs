@@ -155,13 +155,32 @@ fn lines_longer_than_any_buffer_are_read_once() {
 }
 
 #[test]
-fn a_byte_order_mark_is_dropped_and_utf16_is_refused() {
+fn a_byte_order_mark_is_dropped() {
     let text = "\u{feff}a\n\u{feff}b";
     let (task, _dir) = task(MemoryStorage::with_file("/in", text.as_bytes(), 2), 1, &[]);
     let expected = [(0_u64, "a"), (5, "\u{feff}b")].map(|(offset, line)| (offset.to_be_bytes().to_vec(), line.into()));
     assert_every_split_size(Input::Text, &task, text.len(), &expected);
     assert_eq!(read_whole(Input::Text, "/in", "\u{feff}".as_bytes(), &[]).unwrap(), []);
-    assert!(read_whole(Input::Text, "/in", b"\xff\xfea\0\n\0", &[]).unwrap_err().to_string().contains("UTF-16"));
+}
+
+#[test]
+fn other_encodings_and_misnamed_archives_are_refused_as_text() {
+    let units = || "name,town\nann,Oslo\n".encode_utf16();
+    for (bytes, advice) in [
+        (b"\xff\xfea\0\n\0".to_vec(), "-f UTF-16 "),
+        (b"\xff\xfe\0\0a\0\0\0".to_vec(), "-f UTF-32 "),
+        (units().flat_map(u16::to_le_bytes).collect(), "-f UTF-16LE"),
+        (units().flat_map(u16::to_be_bytes).collect(), "-f UTF-16BE"),
+        (compress(Codec::Gzip, b"a"), ".gz"),
+        (compress(Codec::Bzip2, b"a"), ".bz2"),
+        (compress(Codec::Zstd, b"a"), ".zst"),
+        (b"PK\x03\x04\n\0".to_vec(), "unpack"),
+        (sequence_file(&[], Compression::None, 30), "SequenceFileInputFormat"),
+    ] {
+        let error = read_whole(Input::Text, "/in.GZ", &bytes, &[]).unwrap_err().to_string();
+        assert!(error.contains(advice), "{error}");
+    }
+    assert_eq!(read_whole(Input::Text, "/in", b"PK\0SEQ\0BZh9\0a\0b\0c\0", &[]).unwrap().len(), 1);
 }
 
 #[test]

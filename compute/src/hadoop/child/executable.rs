@@ -1,20 +1,19 @@
 //! Finds the program that a command names, and a way to start it.
 //!
 //! Scripts are handed to their interpreter here and not by the kernel, so they run as people save them: with no run
-//! bit, with CRLF line endings or after a byte order mark.
+//! bit, with CRLF or CR line endings, or after a byte order mark.
 
-use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rustix::fs::{Access, access};
 
 use super::environment::Variables;
+use super::script::{Head, plain_copy};
 use crate::hadoop::shipment::base_name;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const SHELLS: &[&str] = &["sh", "bash", "dash", "ksh", "zsh"];
 const SCRIPT_SUFFIXES: &[&str] = &[".py", ".sh", ".pl", ".rb", ".awk", ".R", ".r", ".js", ".php", ".lua", ".jar"];
 const SHIP_IT: &str = "ship it with -file and call it by its base name";
 
@@ -27,19 +26,16 @@ impl Executable {
     /// Looks in the task's directory, then on the `PATH` that the program will have.
     pub fn find(words: &[String], variables: Variables, work_dir: &Path, temporary: &Path) -> Result<Self> {
         let path = locate(&words[0], &variables, work_dir)?;
-        let mut head = Vec::new();
         // A file that cannot be read is left to the kernel, which may yet run it.
-        let is_binary =
-            File::open(&path).and_then(|file| file.take(1024).read_to_end(&mut head)).is_err() || head.contains(&0);
-        let first_line = head.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
-        let shebang = first_line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(first_line).strip_prefix(b"#!");
-        let mut launcher = match shebang {
-            None if is_binary => binary(&path, &words[0])?,
-            None => script("/bin/sh", path, first_line, temporary)?,
-            Some(line) => script(String::from_utf8_lossy(line).trim(), path, first_line, temporary)?,
+        let head = Head::of(&path).ok();
+        head.iter().try_for_each(|head| head.require_utf8(&words[0]))?;
+        let text = head.filter(|head| !head.0.contains(&0));
+        let mut launcher = match &text {
+            None => binary(&path, &words[0])?,
+            Some(head) => script(head.shebang().as_deref().unwrap_or("/bin/sh"), path, temporary)?,
         };
-        launcher.args(&words[1..]).envs(variables).current_dir(work_dir);
-        Ok(Self { launcher, lacks_shebang: shebang.is_none() && !is_binary })
+        launcher.args(arguments(words, work_dir, temporary)?).envs(variables).current_dir(work_dir);
+        Ok(Self { launcher, lacks_shebang: text.is_some_and(|head| head.shebang().is_none()) })
     }
 
     /// Likely causes, for when the program has failed.
@@ -53,13 +49,8 @@ impl Executable {
         }
         let arguments = words[1..].iter().flat_map(|word| word.split(' '));
         for script in arguments.filter(|word| SCRIPT_SUFFIXES.iter().any(|suffix| word.ends_with(suffix))) {
-            let mut head = Vec::new();
-            match File::open(work_dir.join(script)).and_then(|file| file.take(1024).read_to_end(&mut head)) {
-                Err(_) => advice.push(format!("the task cannot see {script}; {SHIP_IT}")),
-                Ok(_) if script.ends_with(".sh") && head.contains(&b'\r') => {
-                    advice.push(format!("{script} has CRLF line endings, which a shell cannot read; save it with LF"));
-                }
-                Ok(_) => {}
+            if !work_dir.join(script).exists() {
+                advice.push(format!("the task cannot see {script}; {SHIP_IT}"));
             }
         }
         advice
@@ -83,13 +74,26 @@ fn locate(program: &str, variables: &Variables, work_dir: &Path) -> Result<PathB
     }
 }
 
+/// The words after the program's name. A shell's script is treated as if it had been run directly.
+fn arguments(words: &[String], work_dir: &Path, temporary: &Path) -> Result<Vec<PathBuf>> {
+    let mut arguments: Vec<PathBuf> = words[1..].iter().map(PathBuf::from).collect();
+    if SHELLS.contains(&base_name(&words[0]))
+        && !words.iter().any(|word| word == "-c")
+        && let Some(script) = arguments.iter_mut().find(|word| work_dir.join(word).is_file())
+        && let Some(copy) = plain_copy(&work_dir.join(&script), temporary)?
+    {
+        *script = copy;
+    }
+    Ok(arguments)
+}
+
 fn binary(path: &Path, name: &str) -> Result<Command> {
     ensure!(access(path, Access::EXEC_OK).is_ok(), "{name} is not executable; set its run bit before packing it");
     Ok(Command::new(path))
 }
 
 /// `shebang` is an interpreter and at most one argument, as for the kernel.
-fn script(shebang: &str, mut path: PathBuf, first_line: &[u8], temporary: &Path) -> Result<Command> {
+fn script(shebang: &str, path: PathBuf, temporary: &Path) -> Result<Command> {
     let (interpreter, argument) = shebang.split_once([' ', '\t']).map_or((shebang, None), |(a, b)| (a, Some(b.trim())));
     let name = base_name(&path.to_string_lossy()).to_owned();
     ensure!(
@@ -97,12 +101,7 @@ fn script(shebang: &str, mut path: PathBuf, first_line: &[u8], temporary: &Path)
         "the #! line of {name} names {interpreter:?}, which the node lacks; try one like #!/usr/bin/env python3"
     );
     // Python reads such files as they are, and finds its imports by where the script is.
-    if (first_line.ends_with(b"\r\n") || first_line.starts_with(BYTE_ORDER_MARK)) && !shebang.contains("python") {
-        let text = fs::read(&path).with_context(|| format!("cannot read {name}"))?;
-        let lines = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text).split(|&byte| byte == b'\n');
-        path = temporary.join(&name);
-        fs::write(&path, lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect::<Vec<_>>().join(&b'\n'))?;
-    }
+    let path = if shebang.contains("python") { path } else { plain_copy(&path, temporary)?.unwrap_or(path) };
     let mut launcher = Command::new(interpreter);
     launcher.args(argument).arg(path);
     Ok(launcher)

@@ -6,6 +6,7 @@
 mod environment;
 mod executable;
 mod process;
+mod script;
 mod stderr;
 pub mod words;
 
