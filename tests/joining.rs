@@ -219,12 +219,23 @@ fn a_local_cluster_starts_after_its_certificates_have_expired() {
 fn revoking_an_unknown_name_is_refused_and_changes_nothing() {
     let admin = Cluster::builder().datanodes(1).start();
     let invitation = invite(&admin, &["user", "ann"]);
-    for name in ["anne", "datanode-4"] {
+    for name in ["anne", "datanode-4", "datanode-0123456789abcdef", "namenode-0123456789abcdef"] {
         assert_one_line(&admin.fail(["cluster", "revoke", name]), "nobody has joined as");
     }
     assert!(works(&join(&invitation, &[])));
     admin.run(["cluster", "revoke", &admin.datanode(0).id.unwrap()[..6]]);
     wait_until("the datanode to drop out", || !admin.datanode(0).live);
+}
+
+#[test]
+fn a_user_whom_the_cluster_has_forgotten_can_be_revoked_by_force() {
+    let admin = lone_namenode();
+    let ann = join(&invite(&admin, &["user", "ann"]), &[]);
+    let forget = wire::namenode::PutRecord { key: "user/ann".into(), value: None };
+    block_on(async { client::Client::new(admin.connect()).change(forget).await }).unwrap();
+    assert_one_line(&admin.fail(["cluster", "revoke", "ann"]), "--force");
+    admin.run(["cluster", "revoke", "ann", "--force"]);
+    assert_one_line(&ann.fail(["fs", "ls", "/"]), "revoked");
 }
 
 #[test]

@@ -47,21 +47,27 @@ pub async fn invite(home: &Home, args: InviteArgs) -> Result<()> {
 pub struct RevokeArgs {
     /// A user's name, or a node's id as `sengi cluster status` shows it
     name: String,
+    /// Revoke a name that the cluster does not know, such as a user who joined after a restored backup
+    #[arg(long)]
+    force: bool,
 }
 
-pub async fn revoke(home: &Home, RevokeArgs { name }: RevokeArgs) -> Result<()> {
+pub async fn revoke(home: &Home, RevokeArgs { name, force }: RevokeArgs) -> Result<()> {
     let namenodes = home.connect()?;
     let report = namenodes.call(&GetCluster).await?;
-    let revoke = async |name: String| namenodes.call(&Revoke { name: name.clone() }).await.map(|()| name);
+    let revoke = async |name: String, force| namenodes.call(&Revoke { name: name.clone(), force }).await.map(|()| name);
     let namenode = report.namenodes.iter().find(|node| node.id.to_string() == name.trim_start_matches("namenode-"));
     let name = if let Some(&NamenodeReport { id, .. }) = namenode {
         namenodes.call(&RemoveNamenode { id }).await?;
-        revoke(format!("namenode-{id}")).await?
+        revoke(format!("namenode-{id}"), true).await?
     } else {
         // A user comes first, since a name may look like the start of a datanode's id.
         let id = crate::admin::find_datanode(home, &report, &name).ok();
-        match (revoke(name).await, report.datanodes.iter().find(|node| Some(node.location.id) == id)) {
-            (Err(Error::Invalid(_)), Some(datanode)) => revoke(datanode.name.clone()).await?,
+        match (
+            revoke(name, force && id.is_none()).await,
+            report.datanodes.iter().find(|node| Some(node.location.id) == id),
+        ) {
+            (Err(Error::Invalid(_)), Some(datanode)) => revoke(datanode.name.clone(), false).await?,
             (outcome, _) => outcome?,
         }
     };

@@ -41,10 +41,10 @@ impl FromStr for Invitation {
 
     /// Ignores white space, which mail and terminals add to long lines.
     fn from_str(text: &str) -> Result<Self> {
-        let text: String = text.split_whitespace().collect();
+        let text: String = text.trim_start_matches('\u{feff}').split_whitespace().collect();
         let bytes = text.strip_prefix(PREFIX).and_then(|text| BASE64_URL_SAFE_NO_PAD.decode(text).ok());
         bytes.and_then(|bytes| postcard::from_bytes(&bytes).ok()).ok_or_else(|| {
-            Error::Invalid("that is not a whole invitation; copy all that `sengi cluster invite` printed".into())
+            Error::Invalid(format!("that is not a whole invitation; pass all that `sengi cluster invite` printed, from {PREFIX} on, and not a file's name"))
         })
     }
 }

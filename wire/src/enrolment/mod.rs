@@ -68,6 +68,8 @@ call!("enrolment.renew": Renew => Admission, max_frame = 64 << 10);
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Revoke {
     pub name: String,
+    /// Even if the cluster does not know the name, as when it was restored to before they joined.
+    pub force: bool,
 }
 call!("enrolment.revoke": Revoke => ());
 

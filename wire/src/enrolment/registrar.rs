@@ -97,21 +97,22 @@ impl Registrar {
         application.admit_as_of(issued.at, &issued.invitee, &self.authority, self.certificate_lifetime)
     }
 
-    async fn revoke(self, caller: Caller, Revoke { name }: Revoke) -> Result<()> {
+    async fn revoke(self, caller: Caller, Revoke { name, force }: Revoke) -> Result<()> {
         require_admin(&caller, "revoke certificates")?;
         if name == caller.identity.name {
             return Err(Error::Invalid("revoking yourself could leave no admin; ask another admin to do it".into()));
         }
-        let node_key = ["namenode-", "datanode-"].iter().find_map(|kind| name.strip_prefix(kind));
-        let is_node = node_key.is_some_and(|key| key.len() == 16);
-        if !is_node && self.namenodes.call(&GetRecord { key: format!("{USERS}{name}") }).await?.is_none() {
-            return Err(Error::Invalid(format!(
-                "nobody has joined as {name:?}; check the name, or see `sengi cluster status` for a node's id"
-            )));
-        }
-        let members = self.namenodes.call(&GetCluster).await?.namenodes;
-        if members.iter().any(|member| name == format!("namenode-{}", member.id)) {
+        let cluster = self.namenodes.call(&GetCluster).await?;
+        if cluster.namenodes.iter().any(|member| name == format!("namenode-{}", member.id)) {
             return Err(Error::Invalid(format!("{name} is still one of the namenodes; remove it first")));
+        }
+        let is_datanode = cluster.datanodes.iter().any(|node| node.name == name);
+        if !force && !is_datanode && self.namenodes.call(&GetRecord { key: format!("{USERS}{name}") }).await?.is_none()
+        {
+            return Err(Error::Invalid(format!(
+                "nobody has joined as {name:?}; check the name, or see `sengi cluster status` for a node's id. For a \
+                 user that a restore has lost, or a removed namenode-ID, add --force"
+            )));
         }
         let now = Timestamp::now().max(self.revocations().await?.next());
         self.put(format!("{REVOCATIONS}{name}"), &now).await?;
