@@ -189,3 +189,29 @@ async fn a_call_to_a_paused_namenode_moves_to_one_that_is_learned_of_meanwhile()
     let (answer, ()) = tokio::join!(tokio::time::timeout(Duration::from_secs(8), namenodes.call(&WhoAmI)), learn);
     assert_eq!(answer.unwrap().unwrap().0.name, "ann");
 }
+
+#[tokio::test]
+async fn a_call_survives_the_loss_of_the_last_step_of_its_handshake() {
+    let network = TestNetwork::new();
+    let node = network.serve(Role::Datanode, router()).resolve().await.unwrap()[0];
+    let relay = tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let peer = network.client("ann", Role::User).peer(&relay.local_addr().unwrap().into(), Role::Datanode);
+    // Once the node has answered the first connection, it hears no more of it.
+    let forward = async {
+        let (mut datagram, mut callers, mut has_answered) = (vec![0; 1 << 16], Vec::new(), false);
+        while let Ok((length, from)) = relay.recv_from(&mut datagram).await {
+            if from != node && !callers.contains(&from) {
+                callers.push(from);
+            }
+            has_answered |= from == node;
+            let to = if from == node { callers[callers.len() - 1] } else { node };
+            if !(has_answered && from == callers[0]) {
+                relay.send_to(&datagram[..length], to).await.ok();
+            }
+        }
+    };
+    tokio::select! {
+        answer = peer.call(&WhoAmI) => assert_eq!(answer.unwrap().0.name, "ann"),
+        () = forward => panic!("the relay failed"),
+    }
+}

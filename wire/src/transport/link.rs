@@ -108,6 +108,10 @@ async fn handshake(peer: &str, to: SocketAddr, tls: Arc<QuicClientConfig>) -> Re
     }
 }
 
+pub(super) fn is_confirmed(connection: &Connection) -> bool {
+    connection.stats().frame_rx.handshake_done > 0
+}
+
 /// Resolves if the other end does not confirm the handshake.
 ///
 /// QUIC takes a wait in a busy node's queue for the round trip, and would be that slow to resend a lost last step.
@@ -115,7 +119,7 @@ async fn unconfirmed(connection: &Connection) {
     // Counting sleeps, and not time, keeps a stall of this process from being blamed on the peer.
     for _ in 0..CONFIRMATION_PINGS {
         tokio::time::sleep(KEEP_ALIVE).await;
-        if connection.stats().frame_rx.handshake_done > 0 {
+        if is_confirmed(connection) {
             return std::future::pending().await;
         }
     }

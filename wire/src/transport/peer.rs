@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::endpoint::Trust;
 use super::frame::{self, Header, Kind};
-use super::link::{GOODBYE, Link, Terms};
+use super::link::{GOODBYE, Link, Terms, is_confirmed};
 use super::path::KEEP_ALIVE;
 use super::{Receiver, Sender};
 use crate::security::role_name;
@@ -47,8 +47,8 @@ impl Peer {
 
     /// Sends `request` and waits for its reply, for at most the call's deadline.
     ///
-    /// If a kept connection turns out to be dead, as after the peer restarts, the request is sent once more on a new
-    /// one. Every call must therefore be safe to repeat.
+    /// If a kept connection turns out to be dead, as after the peer restarts, or a new one's handshake is lost, the
+    /// request is sent once more on another. Every call must therefore be safe to repeat.
     pub async fn call<C: Call>(&self, request: &C) -> Result<C::Reply> {
         self.within(C::DEADLINE, |link| async move {
             let (sender, mut receiver, sent) = self.send_request(link, request, None).await?;
@@ -89,13 +89,15 @@ impl Peer {
     {
         let attempts = async {
             let mut kept = self.kept();
+            let mut is_first = true;
             loop {
                 let (link, was_kept) = match kept.take() {
                     Some(link) => (link, true),
                     None => (self.connect().await?, false),
                 };
+                let may_redial = || was_kept || is_first && !is_confirmed(&link.connection);
                 match attempt(link.clone()).await {
-                    Err(Error::Unreachable { .. }) if was_kept && !link.is_open() => {}
+                    Err(Error::Unreachable { .. }) if !link.is_open() && may_redial() => is_first = false,
                     outcome => return outcome,
                 }
             }
