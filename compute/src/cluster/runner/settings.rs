@@ -1,5 +1,6 @@
 //! The `[runner]` section of the settings: how much of a node tasks may use, and which of its files.
 
+use std::ffi::OsStr;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
@@ -62,23 +63,39 @@ impl RunnerSettings {
         let mut hidden: Vec<PathBuf> = own.chain(private).collect();
         let mut readable: Vec<PathBuf> = self.readable.iter().chain([&host.commands]).cloned().collect();
         if !admin {
-            readable.extend(home.iter().flat_map(|home| installations_in(home, &hidden)));
+            let search = std::env::var_os("PATH").unwrap_or_default();
+            readable.extend(home.iter().flat_map(|home| installations_in(home, &search, &hidden)));
             hidden.extend(home.into_iter().chain(["/tmp".into()]));
         }
         Sandbox { hidden, readable, writable: self.writable.iter().chain([&host.socket]).cloned().collect() }
     }
 }
 
-/// The directories in `home` that are on `PATH`, and those above them, where their libraries are, unless they hold a secret.
-fn installations_in(home: &Path, secrets: &[PathBuf]) -> Vec<PathBuf> {
+/// The directories in `home` that are on `search`, and their parents with the libraries, unless they hold a secret.
+fn installations_in(home: &Path, search: &OsStr, secrets: &[PathBuf]) -> Vec<PathBuf> {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let (home, search) = (real(home), std::env::var_os("PATH").unwrap_or_default());
+    let home = real(home);
     let is_safe = |directory: &PathBuf| {
         let overlaps = |secret: PathBuf| secret.starts_with(directory) || directory.starts_with(secret);
         directory.starts_with(&home) && *directory != home && !secrets.iter().map(|secret| real(secret)).any(overlaps)
     };
-    std::env::split_paths(&search)
+    // A relative entry means the task's directory, and not this node's.
+    std::env::split_paths(search)
+        .filter(|commands| commands.is_absolute())
         .flat_map(|commands| [real(&commands.join("..")), real(&commands)])
         .filter(is_safe)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_absolute_entries_of_the_path_open_directories() {
+        let here = std::env::current_dir().unwrap().canonicalize().unwrap();
+        let opened = |search: &OsStr| installations_in(here.parent().unwrap(), search, &[]);
+        assert_eq!(opened(here.join("src").as_ref()), [here.clone(), here.join("src")]);
+        assert!(opened(".::src".as_ref()).is_empty());
+    }
 }
