@@ -11,6 +11,15 @@ pub fn keep_freed_memory() {
     }
 }
 
+/// Freed buffers that lie between long-lived ones would otherwise stay with glibc for good.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// `nohup`, and `&` in a script, ask a command to outlive these signals.
 pub fn is_ignored(number: libc::c_int) -> bool {
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills in the old one.

@@ -12,7 +12,7 @@ use toml::{Table, Value};
 
 use crate::{Address, Error, Result, private_file};
 
-const SECTIONS: [&str; 8] = ["cluster", "node", "namenode", "datanode", "client", "scheduler", "runner", "web"];
+const SECTIONS: [&str; 7] = ["cluster", "node", "namenode", "datanode", "client", "runner", "web"];
 const FORMAT_VERSION: i64 = 1;
 
 /// The `[cluster]` section: how to find the cluster.

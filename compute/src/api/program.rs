@@ -105,7 +105,8 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Mapped<K, V> {
 
     fn run(&self, task: &Task, bundle: &[(u32, Split)], target: Target<K, V>) -> Result<Vec<Segment>> {
         let mut out = Emitter::new(task, None, target);
-        for (index, split) in bundle {
+        for (place, (index, split)) in bundle.iter().enumerate() {
+            task.reporter.turn_to_map(place, bundle.len());
             let task = Task { index: *index, ..task.clone() };
             out.turn_to(&task, split);
             let mapped = self.stage(split.input).run(&task, split, &mut out);

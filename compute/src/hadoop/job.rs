@@ -101,6 +101,8 @@ impl Program for Job {
         spec.config.set_default(setting::MAPS, 2);
         let splits = self.format.splits(spec, &**storage)?;
         spec.config.set(setting::MAPS, splits.len());
+        // Each map has a command and an environment of its own.
+        spec.config.remove(setting::BUNDLE);
         Ok(splits)
     }
 

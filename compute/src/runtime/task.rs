@@ -114,6 +114,8 @@ pub struct Progress {
 #[derive(Debug, Default)]
 pub struct Reporter {
     fraction: AtomicU32,
+    /// Of a bundle's maps, how many come before and after the one that is running.
+    maps_around: [AtomicU32; 2],
     ticks: AtomicU64,
     cancelled: AtomicBool,
     status: Mutex<String>,
@@ -160,6 +162,13 @@ impl Reporter {
         self.tick();
     }
 
+    /// Later fractions are of this one of an attempt's `count` maps.
+    pub(crate) fn turn_to_map(&self, index: usize, count: usize) {
+        self.set_fraction(0.0);
+        self.maps_around[0].store(index as u32, Relaxed);
+        self.maps_around[1].store((count - index - 1) as u32, Relaxed);
+    }
+
     /// Shows that the task is alive, which holds its timeout off.
     #[inline]
     pub fn tick(&self) {
@@ -184,7 +193,8 @@ impl Reporter {
         for (group, names) in self.custom.lock().iter() {
             names.iter().for_each(|(name, counter)| counters.add((group, name), counter.get()));
         }
-        let fraction = f32::from_bits(self.fraction.load(Relaxed));
+        let [before, after] = self.maps_around.each_ref().map(|count| count.load(Relaxed) as f32);
+        let fraction = (before + f32::from_bits(self.fraction.load(Relaxed))) / (before + 1.0 + after);
         Progress { fraction, ticks: self.ticks.load(Relaxed), status: self.status.lock().clone(), counters }
     }
 }

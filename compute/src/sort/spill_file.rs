@@ -13,10 +13,10 @@ use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
 
+use wire::data::ALIGNMENT;
+
 use super::memory::Pages;
 
-/// Direct I/O needs offsets, lengths and addresses to be multiples of this.
-const ALIGN: usize = 4096;
 /// A file that fits in one write goes through the page cache.
 const WRITE_SIZE: usize = 2 << 20;
 pub const READ_SIZE: usize = 256 << 10;
@@ -99,7 +99,7 @@ impl SpillWriter {
 
     pub fn finish(mut self) -> Result<()> {
         let (file, length) = match self.behind.take() {
-            Some(behind) => (behind.finish(), self.filled.next_multiple_of(ALIGN)),
+            Some(behind) => (behind.finish(), self.filled.next_multiple_of(ALIGNMENT)),
             None if self.filled > 0 => (File::create(&self.path), self.filled),
             None => return Ok(()),
         };
@@ -133,10 +133,10 @@ impl SpillReader {
 impl BufRead for SpillReader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.buffered.is_empty() && !self.unread.is_empty() {
-            let skip = (self.unread.start % ALIGN as u64) as usize;
+            let skip = (self.unread.start % ALIGNMENT as u64) as usize;
             let from = self.unread.start - skip as u64;
             let wanted = (self.unread.end - from).min(READ_SIZE as u64) as usize;
-            let got = self.file.read_at(&mut self.buffer[..wanted.next_multiple_of(ALIGN)], from)?.min(wanted);
+            let got = self.file.read_at(&mut self.buffer[..wanted.next_multiple_of(ALIGNMENT)], from)?.min(wanted);
             if got <= skip {
                 return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the map's output file is cut short"));
             }

@@ -78,7 +78,7 @@ impl Namenode {
         let (path, kept) = (dir.to_owned(), settings.backups_kept);
         let Store { id, log, backups, checkpoints, loaded, lock } =
             wire::blocking(move || Store::open(disk, &path, kept)).await?;
-        upkeep::return_freed_memory();
+        wire::process::return_freed_memory();
         let reserve = Reserve::open(dir, settings.reserve_bytes)?;
         let (log, machine) = (LogStore::new(log)?, Machine::new(loaded, backups));
         let config = Arc::new(raft::config(&settings)?);

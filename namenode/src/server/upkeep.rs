@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use wire::process::return_freed_memory;
 use wire::{Result, Timestamp};
 
 use super::{Server, raft_failed};
@@ -77,15 +78,6 @@ impl Server {
         let (position, image) = self.machine.image();
         wire::blocking(move || Ok(self.checkpoints.lock().write(position, image).map(|()| return_freed_memory())?))
             .await
-    }
-}
-
-/// sled's buffers lie between the namespace's pages, where glibc would keep them for good.
-pub(super) fn return_freed_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: this touches only memory that is free.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }
 

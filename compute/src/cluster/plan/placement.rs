@@ -111,11 +111,12 @@ impl Planner {
                 behind.retain(|(_, presence)| now.saturating_sub(presence.announced_at) >= pause);
             }
             behind.sort_by_key(|(_, presence)| presence.announced);
+            // Each job gets one at least, so that a large one cannot silence those after it.
+            behind.truncate(budget.max(1));
+            budget = budget.saturating_sub(behind.len());
             for (&node, presence) in behind {
                 let news = &job.outputs[presence.announced..];
                 let news = &news[..news.len().min(ANNOUNCEMENTS_PER_MESSAGE)];
-                let Some(left) = budget.checked_sub(1) else { return };
-                budget = left;
                 (presence.announced, presence.announced_at) = (presence.announced + news.len(), now);
                 self.actions.push(Action::Announce(node, job.id, news.to_vec()));
             }
