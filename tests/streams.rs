@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use client::{CreateOptions, FileWriter};
 use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use wire::Error;
+use wire::namenode::Locate;
 
 use crate::faults::disk;
 use crate::faults::rig::{KIB, MIB, Rig, assert_same, noise, path};
@@ -100,6 +101,28 @@ fn uploads_and_downloads_take_files_and_pipes_of_any_length() {
         rig.wait(writer.close()).unwrap();
         rig.assert_holds("/file", &[&bytes[..], b"-", &bytes].concat());
     }
+}
+
+#[test]
+fn a_download_never_joins_two_versions_of_a_file() {
+    let rig = Rig::new(Cluster::builder().datanodes(1).start());
+    let (file, length) = (path("/file"), 1_100 * 512);
+    rig.try_store(&file, &noise(1, length), 512).unwrap();
+    rig.write("other", noise(2, length));
+    let locate = Locate { path: file.clone(), file: None, offset: 0, length: u64::MAX, near: None };
+    let first_page = rig.wait(rig.client.call(&locate)).unwrap().blocks.len() * 512;
+    assert!(first_page < length);
+    let copied = std::cell::Cell::new(0);
+    let rewrite_between_pages = |more| {
+        copied.set(copied.get() + more as usize);
+        if copied.get() == first_page {
+            rig.run(["fs", "truncate", "0", "/file"]);
+            rig.run(["fs", "appendToFile", "other", "/file"]);
+        }
+    };
+    let copy = File::create(rig.path("copy")).unwrap();
+    assert!(rig.wait(rig.client.download(&file, &copy, rewrite_between_pages)).is_err());
+    assert_eq!(copied.get(), first_page);
 }
 
 #[test]

@@ -42,8 +42,12 @@ def _sort_with_a_death(lab: Lab) -> list[float]:
     with lab.apart() as fresh:
         cluster, victim = _five_nodes(fresh)
         unharmed = seconds(lambda: run(cluster.job("sort", "/input", "/unharmed")))
-        threading.Timer(unharmed / 2, os.kill, [victim, signal.SIGKILL]).start()
-        harmed = seconds(lambda: run(cluster.job("sort", "/input", "/harmed")))
+
+        def sort_and_kill() -> None:
+            threading.Timer(unharmed / 2, os.kill, [victim, signal.SIGKILL]).start()
+            run(cluster.job("sort", "/input", "/harmed"))
+
+        harmed = seconds(sort_and_kill)
         for output in ("/unharmed", "/harmed"):
             lab.data.check("sort", lab.input("records", GIB), cluster.parts(output))
         return [unharmed, harmed]
