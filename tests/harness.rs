@@ -198,8 +198,10 @@ impl Cluster {
     /// Any program, set to use this cluster.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        // SAFETY: `signal` is safe after a fork. Tests that run in a script's background inherit Ctrl-C as ignored.
-        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) };
+        // Tests that run in a script's background or under `nohup` inherit these as ignored.
+        let signals = [libc::SIGINT, libc::SIGHUP];
+        // SAFETY: `signal` is safe after a fork.
+        unsafe { command.pre_exec(move || Ok(_ = signals.map(|signal| libc::signal(signal, libc::SIG_DFL)))) };
         command.env("SENGI_HOME", self.home()).current_dir(self.path("")).stdin(Stdio::null());
         command
     }

@@ -45,6 +45,9 @@ fn a_script_that_is_given_to_a_shell_runs_as_people_save_it() {
             assert_eq!(parts, "bc\t\n", "{script:?}");
         }
     }
+    desk.write("data", "x\r\n");
+    assert_eq!(desk.stream("-mapper 'bash -ec \"wc -c < $0\" data' -file data -D mapred.reduce.tasks=0"), "3\t\n");
+    desk.write("crlf.sh", "cat\r\n").refuse("-mapper 'sh -c \"sh crlf.sh\"' -file crlf.sh", &["CRLF line endings"]);
 }
 
 #[test]

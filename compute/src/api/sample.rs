@@ -18,9 +18,11 @@ const MAX_KEY: usize = 512;
 /// Reading a place is mostly waiting.
 const THREADS: usize = 4;
 
+type Keys = Vec<Vec<u8>>;
+
 /// The first keys that one map emits.
 #[derive(Default)]
-pub(super) struct Sample(pub Vec<Vec<u8>>);
+pub(super) struct Sample(pub Keys);
 
 /// Stops a map once its sample is full.
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +51,7 @@ pub(super) fn cut_points(
     splits: &[Split],
     spec: &JobSpec,
     storage: &Arc<dyn Storage>,
-) -> Result<Vec<Vec<u8>>> {
+) -> Result<Keys> {
     let reducers = spec.reducers as usize;
     if reducers < 2 {
         return Ok(Vec::new());
@@ -59,16 +61,18 @@ pub(super) fn cut_points(
     let mut finely_cut = spec.clone();
     finely_cut.config.remove(setting::SPLIT_MIN);
     finely_cut.config.set(setting::SPLIT_MAX, PLACE_BYTES.max(total / MAX_PLACES_TO_CHOOSE_FROM));
-    let mut keys = sample(maps, &maps.splits(&finely_cut, &**storage)?, spec, storage)?;
-    if keys.len() < KEYS_PER_PLACE {
-        // Few small splits hold the start of a large record or a SequenceFile's block.
-        keys.extend(sample(maps, splits, spec, storage)?);
+    let samples = sample(maps, &maps.splits(&finely_cut, &**storage)?, spec, storage)?;
+    let are_sparse = 2 * samples.iter().filter(|keys| keys.is_empty()).count() > samples.len();
+    let mut keys = samples.concat();
+    if are_sparse || keys.len() < KEYS_PER_PLACE {
+        // Few small splits hold the start of a large record or of a compressed block.
+        keys.extend(sample(maps, splits, spec, storage)?.concat());
     }
     keys.sort_unstable();
     Ok((1..reducers).filter_map(|cut| keys.get(cut * keys.len() / reducers).cloned()).collect())
 }
 
-fn sample(maps: &dyn Sampled, splits: &[Split], spec: &JobSpec, storage: &Arc<dyn Storage>) -> Result<Vec<Vec<u8>>> {
+fn sample(maps: &dyn Sampled, splits: &[Split], spec: &JobSpec, storage: &Arc<dyn Storage>) -> Result<Vec<Keys>> {
     let dir = tempfile::tempdir()?;
     lay_out(&spec.shipped, &**storage, dir.path())?;
     let spec = Arc::new(spec.clone());
@@ -90,5 +94,5 @@ fn sample(maps: &dyn Sampled, splits: &[Split], spec: &JobSpec, storage: &Arc<dy
         };
         maps.sample(&task, &splits[index]).map_err(|error| error.context(format!("cannot sample {}", splits[index])))
     })?;
-    Ok(samples.into_iter().flat_map(|sample| sample.0).collect())
+    Ok(samples.into_iter().map(|sample| sample.0).collect())
 }

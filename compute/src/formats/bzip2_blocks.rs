@@ -4,7 +4,8 @@
 //! A mark can also turn up inside a block, so only a block's checksum shows that it was cut in the right places.
 //!
 //! Marks that do not start a sound block are passed over at the start of a split. Damage is still found, because the
-//! reader of the last sound block before it always goes on to the next.
+//! reader of the last sound block before it always goes on to the next. Only the loss or reordering of whole blocks
+//! can pass, since a stream's own checksum is checked only by a reader that sees all of it.
 
 use std::cell::Cell;
 use std::io::{self, BufRead, Read};

@@ -11,9 +11,14 @@ pub(super) fn refuse_unless_text(path: &str, start: &[u8]) -> Result<()> {
         let alternates = |(at, byte): (usize, &u8)| (*byte == 0) == (at % 2 == nul_at);
         start.get(..UNMARKED_UTF16).is_some_and(|start| start.iter().enumerate().all(alternates))
     };
+    // A mark alone could be two letters of Latin-1.
+    let has_line_ending =
+        |encode: fn(u16) -> [u8; 2]| start.chunks(2).any(|unit| unit == encode(0x0a) || unit == encode(0x0d));
     let encoding = match start {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "UTF-32",
         [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, _, ..] => "UTF-16",
+        [0xff, 0xfe, ..] if has_line_ending(u16::to_le_bytes) => "UTF-16",
+        [0xfe, 0xff, ..] if has_line_ending(u16::to_be_bytes) => "UTF-16",
         _ if unmarked(1) => "UTF-16LE",
         _ if unmarked(0) => "UTF-16BE",
         _ => return refuse_containers(path, start),
@@ -30,6 +35,9 @@ fn refuse_containers(path: &str, start: &[u8]) -> Result<()> {
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => ("xz", "unpack it first"),
         [b'S', b'E', b'Q', 6, ..] => {
             ("a SequenceFile", "read it with -inputformat SequenceFileInputFormat or SequenceInput")
+        }
+        _ if matches!(start.get(257..263), Some(b"ustar\0" | b"ustar ")) && start[..100].contains(&0) => {
+            ("tar", "unpack it first")
         }
         _ => return Ok(()),
     };

@@ -174,6 +174,8 @@ fn other_encodings_and_misnamed_archives_are_refused_as_text() {
         (compress(Codec::Gzip, b"a"), ".gz"),
         (compress(Codec::Bzip2, b"a"), ".bz2"),
         (compress(Codec::Zstd, b"a"), ".zst"),
+        ("\u{feff}Имя\nЯн\n".encode_utf16().flat_map(u16::to_le_bytes).collect(), "-f UTF-16 "),
+        ([&b"notes.txt"[..], &[0; 248], b"ustar\0", &[0; 249], b"a\n"].concat(), "is tar"),
         (b"PK\x03\x04\n\0".to_vec(), "unpack"),
         (sequence_file(&[], Compression::None, 30), "SequenceFileInputFormat"),
     ] {

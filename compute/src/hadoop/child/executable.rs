@@ -29,7 +29,7 @@ impl Executable {
         // A file that cannot be read is left to the kernel, which may yet run it.
         let head = Head::of(&path).ok();
         head.iter().try_for_each(|head| head.require_utf8(&words[0]))?;
-        let text = head.filter(|head| !head.0.contains(&0));
+        let text = head.filter(|head| head.shebang().is_some() || !head.0.contains(&0));
         let mut launcher = match &text {
             None => binary(&path, &words[0])?,
             Some(head) => script(head.shebang().as_deref().unwrap_or("/bin/sh"), path, temporary)?,
@@ -49,8 +49,13 @@ impl Executable {
         }
         let arguments = words[1..].iter().flat_map(|word| word.split(' '));
         for script in arguments.filter(|word| SCRIPT_SUFFIXES.iter().any(|suffix| word.ends_with(suffix))) {
-            if !work_dir.join(script).exists() {
-                advice.push(format!("the task cannot see {script}; {SHIP_IT}"));
+            let is_converted = shell_script(words).is_some_and(|at| words[at] == script);
+            match Head::of(&work_dir.join(script)) {
+                Err(_) => advice.push(format!("the task cannot see {script}; {SHIP_IT}")),
+                Ok(head) if script.ends_with(".sh") && !is_converted && head.0.contains(&b'\r') => {
+                    advice.push(format!("{script} has CRLF line endings, which a shell cannot read; save it with LF"));
+                }
+                Ok(_) => {}
             }
         }
         advice
@@ -76,15 +81,26 @@ fn locate(program: &str, variables: &Variables, work_dir: &Path) -> Result<PathB
 
 /// The words after the program's name. A shell's script is treated as if it had been run directly.
 fn arguments(words: &[String], work_dir: &Path, temporary: &Path) -> Result<Vec<PathBuf>> {
-    let mut arguments: Vec<PathBuf> = words[1..].iter().map(PathBuf::from).collect();
-    if SHELLS.contains(&base_name(&words[0]))
-        && !words.iter().any(|word| word == "-c")
-        && let Some(script) = arguments.iter_mut().find(|word| work_dir.join(word).is_file())
-        && let Some(copy) = plain_copy(&work_dir.join(&script), temporary)?
+    let mut arguments: Vec<PathBuf> = words.iter().map(PathBuf::from).collect();
+    if let Some(at) = shell_script(words).filter(|at| work_dir.join(&words[*at]).is_file())
+        && let Some(copy) = plain_copy(&work_dir.join(&words[at]), temporary)?
     {
-        *script = copy;
+        arguments[at] = copy;
     }
-    Ok(arguments)
+    Ok(arguments.split_off(1))
+}
+
+/// Which word names the script, if the program is a shell that reads one from a file.
+fn shell_script(words: &[String]) -> Option<usize> {
+    let mut at = SHELLS.contains(&base_name(&words[0])).then_some(1)?;
+    while let Some(options) = words.get(at)?.strip_prefix(['-', '+']) {
+        let letters = if options.starts_with('-') { "" } else { options };
+        if letters.contains(['c', 's']) {
+            return None;
+        }
+        at += 1 + letters.matches(['o', 'O']).count();
+    }
+    Some(at)
 }
 
 fn binary(path: &Path, name: &str) -> Result<Command> {
