@@ -259,3 +259,29 @@ fn a_reader_never_joins_two_versions_of_a_file() {
     let error = rig.wait(reader.read_to_end(&mut Vec::new())).unwrap_err();
     assert!(error.to_string().contains("truncated"), "{error}");
 }
+
+#[test]
+fn a_reader_that_seeks_to_unknown_blocks_gets_those_of_its_version() {
+    let rig = Rig::new(Cluster::builder().datanodes(1).start());
+    let (file, bytes) = (path("/file"), noise(1, 4 * KIB));
+    rig.try_store(&file, &bytes, KIB).unwrap();
+    let first_block = rig.wait(rig.client.locate(&file, 0, 1)).unwrap();
+    let read_last_block = || {
+        let (mut reader, mut found) = (rig.client.read_located(&file, first_block.clone()), Vec::new());
+        reader.seek_to(3 * KIB as u64);
+        rig.wait(reader.read_to_end(&mut found)).map(|_| found).map_err(Error::from)
+    };
+    rig.write("other", noise(2, 4 * KIB));
+    let cut_and_append = |length: usize| {
+        rig.wait(rig.client.truncate(&file, length as u64)).unwrap();
+        rig.run(["fs", "appendToFile", "other", "/file"]);
+    };
+    cut_and_append(4 * KIB);
+    assert_same(&read_last_block().unwrap(), &bytes[3 * KIB..], "after an append");
+    cut_and_append(4 * KIB + 1);
+    assert_same(&read_last_block().unwrap(), &bytes[3 * KIB..], "after a cut past its end");
+    for length in [4 * KIB - 1, 3 * KIB, 0] {
+        cut_and_append(length);
+        assert_eq!(read_last_block(), Err(Error::Truncated(file.clone())), "cut to {length}");
+    }
+}

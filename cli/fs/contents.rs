@@ -74,9 +74,9 @@ pub async fn tail(shell: &Shell, options: &Options) -> Outcome {
         let mut offset = item.entry.status.length.saturating_sub(EXCERPT);
         item.require_file()?;
         loop {
-            let (id, length) = (item.entry.status.id, item.entry.status.length);
-            if offset < length {
-                print(shell, &item, offset..length).await?;
+            let seen = item.entry.status.version();
+            if offset < seen.length {
+                print(shell, &item, offset..seen.length).await?;
             }
             if !options.has("-f") {
                 return Ok(());
@@ -84,8 +84,8 @@ pub async fn tail(shell: &Shell, options: &Options) -> Outcome {
             shell.output.flush()?;
             tokio::time::sleep(pause).await;
             item.entry = item.origin.tree.entry(&item.entry.path).await?;
-            offset = length;
-            if item.entry.status.id != id || item.entry.status.length < length {
+            offset = seen.length;
+            if !item.origin.tree.has_only_grown(&item.entry.path, seen, item.entry.status.version()).await? {
                 shell.note(&format!("`{}' was replaced or truncated; following it from its start", item.show()));
                 offset = 0;
             }

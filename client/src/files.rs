@@ -58,7 +58,7 @@ impl Client {
         let mut request = Locate { path: path.clone(), file: None, offset, length, near: self.near() };
         let mut located = self.call(&request).await?;
         let end = offset.saturating_add(length).min(located.status.length);
-        request.file = Some(located.status.id);
+        request.file = Some(located.status.version());
         while let Some(next) = located.blocks.last().map(|last| last.offset + last.block.length)
             && request.offset < next
             && next < end

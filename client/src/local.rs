@@ -67,6 +67,7 @@ fn describe(path: FilePath, metadata: &Metadata) -> Entry {
         owner: metadata.uid().to_string(),
         group: metadata.gid().to_string(),
         mode: (metadata.mode() & 0o1777) as u16,
+        last_block: None,
     };
     Entry { path, status }
 }

@@ -2,8 +2,8 @@
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt, future};
-use wire::namenode::FileStatus;
-use wire::{FilePath, Result};
+use wire::namenode::{FileStatus, FileVersion, Locate};
+use wire::{Error, FilePath, Result};
 
 use crate::files::unless_missing;
 use crate::{Client, local};
@@ -41,6 +41,24 @@ impl Tree {
     /// `None` if nothing has this name.
     pub async fn try_entry(&self, path: &FilePath) -> Result<Option<Entry>> {
         unless_missing(self.entry(path).await)
+    }
+
+    /// Whether a file went from `earlier` to `later` by appends alone. A local file that is cut and then grows past
+    /// its old length also passes.
+    pub async fn has_only_grown(&self, path: &FilePath, earlier: FileVersion, later: FileVersion) -> Result<bool> {
+        if later.id != earlier.id || later.length < earlier.length {
+            return Ok(false);
+        }
+        match self {
+            Self::Cluster(client) if later.last_block != earlier.last_block => {
+                let locate = Locate { path: path.clone(), file: Some(earlier), offset: 0, length: 1, near: None };
+                match client.call(&locate).await {
+                    Err(Error::Truncated(_) | Error::NotFound(_)) => Ok(false),
+                    located => located.map(|_| true),
+                }
+            }
+            _ => Ok(true),
+        }
     }
 
     /// The entries of a directory, in byte order of their names.

@@ -3,7 +3,7 @@
 use compute::cluster::AttemptState::{Lost, Succeeded};
 use compute::runtime::Phase;
 
-use super::{RECORDS, Site};
+use super::{Job, RECORDS, Site};
 use crate::harness::{Cluster, wait_for, wait_until};
 
 const THREE_REDUCERS: &str = "mapreduce.job.reduces=3";
@@ -100,15 +100,38 @@ fn missing_and_damaged_map_output_is_made_again_with_one_slot_a_node() {
     assert!(maps[..2].iter().all(|map| attempts.iter().any(|attempt| attempt.id == map.id && attempt.state == Lost)));
 }
 
-#[test]
-fn an_input_that_is_replaced_fails_the_job() {
-    let site = Site::start(Cluster::builder());
+/// Runs the `fs` commands between the first and second attempts of a job's maps.
+fn change_input_during_job(site: &Site, commands: &[&str]) -> Job {
     let first_tries_fail = r#"cat; [[ "$mapreduce_task_attempt_id" != *_0 ]] || { hold; exit 1; }"#;
-    let mut job = site.submit(&[NO_BACKUPS[0]], first_tries_fail, "");
+    let job = site.submit(&[NO_BACKUPS[0]], first_tries_fail, "");
     wait_for("a map has started", || std::fs::read_dir(site.gate.path()).unwrap().next()).unwrap();
-    site.cluster.run(["fs", "put", "-f", "in", "/"]);
+    for command in commands {
+        site.cluster.run(["fs"].into_iter().chain(command.split(' ')));
+    }
     site.open_gate();
-    assert!(job.finish().unwrap_err().contains("was replaced while the job was running"));
+    job
+}
+
+#[test]
+fn an_input_that_is_replaced_or_rewritten_fails_the_job() {
+    let rewrites: [&[&str]; 3] = [
+        &["put -f in /"],
+        &["truncate 0 /in/0", "appendToFile in/5 /in/0"],
+        &["truncate 100 /in/0", "appendToFile in/5 /in/0"],
+    ];
+    for commands in rewrites {
+        let site = Site::start(Cluster::builder());
+        let error = change_input_during_job(&site, commands).finish().unwrap_err();
+        assert!(error.contains("was replaced or truncated while the job was running"), "{error}");
+    }
+}
+
+#[test]
+fn an_input_that_only_grows_is_read_as_it_was() {
+    let site = Site::start(Cluster::builder());
+    let commands = ["appendToFile in/5 /in/0", "put in/5 /more", "concat /in/1 /more"];
+    change_input_during_job(&site, &commands).finish().unwrap();
+    site.assert_exact();
 }
 
 #[test]

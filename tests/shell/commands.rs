@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{SHARED, check};
@@ -133,7 +134,7 @@ fn a_directory_of_several_pages_is_listed_whole_and_in_order() {
 }
 
 #[test]
-fn tail_follows_appends() {
+fn tail_follows_appends_and_starts_a_rewritten_file_again() {
     let append =
         |text: &str| SHARED.run(["fs", "appendToFile", SHARED.write("followed", text).to_str().unwrap(), "/followed"]);
     append("one\n");
@@ -148,6 +149,13 @@ fn tail_follows_appends() {
     append("two\n");
     tail.stdout.as_mut().unwrap().read_exact(&mut printed[4..]).unwrap();
     assert_eq!(&printed, b"one\ntwo\n");
+    // Paused, it never sees the file while that is short.
+    kill_process(Pid::from_child(&tail), Signal::STOP).unwrap();
+    SHARED.run(["fs", "truncate", "0", "/followed"]);
+    append("new text, and longer\n");
+    kill_process(Pid::from_child(&tail), Signal::CONT).unwrap();
+    tail.stdout.as_mut().unwrap().read_exact(&mut printed).unwrap();
+    assert_eq!(&printed, b"new text");
     SHARED.run(["fs", "rm", "-skipTrash", "/followed"]);
     assert_eq!(tail.wait().unwrap().code(), Some(1));
 }

@@ -8,6 +8,7 @@ use crate::{Address, BlockId, ClusterId, FilePath, NodeId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+// The namenode stores outcomes by each variant's position, so a new one goes last.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error, Deserialize, Serialize)]
 pub enum Error {
     #[error("{0}: No such file or directory; check the path with `sengi fs ls`")]
@@ -75,6 +76,9 @@ pub enum Error {
     /// A local disk or file failed. The text names it.
     #[error("{0}")]
     Io(String),
+
+    #[error("{0} was truncated while it was being read; read it again")]
+    Truncated(FilePath),
 }
 
 impl From<io::Error> for Error {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use wire::namenode::{Locate, LocatedBlock, LocatedFile, NodeLocation};
+use wire::namenode::{FileVersion, Locate, LocatedBlock, LocatedFile, NodeLocation};
 use wire::{Error, FilePath, NodeId, Result};
 
 use super::source::{Source, report_damage};
@@ -22,7 +22,7 @@ const FIRST_REQUEST: u64 = 256 << 10;
 pub(super) struct Cursor {
     client: Client,
     path: FilePath,
-    file: u64,
+    file: FileVersion,
     blocks: Arc<[LocatedBlock]>,
     stream: Option<Stream>,
     /// The bytes that have been read since the last seek.
@@ -39,11 +39,16 @@ struct Stream {
 }
 
 impl Cursor {
-    pub fn new(client: Client, path: FilePath, file: u64, blocks: Arc<[LocatedBlock]>) -> Self {
+    pub fn new(client: Client, path: FilePath, file: FileVersion, blocks: Arc<[LocatedBlock]>) -> Self {
         Self { client, path, file, blocks, stream: None, run: 0..0, demoted: Vec::new() }
     }
 
-    pub async fn locate(client: &Client, path: &FilePath, file: Option<u64>, offset: u64) -> Result<LocatedFile> {
+    pub async fn locate(
+        client: &Client,
+        path: &FilePath,
+        file: Option<FileVersion>,
+        offset: u64,
+    ) -> Result<LocatedFile> {
         let (path, length) = (path.clone(), u64::MAX - offset);
         client.call(&Locate { path, file, offset, length, near: client.near() }).await
     }
@@ -89,7 +94,7 @@ impl Cursor {
             if round > 1 {
                 tokio::time::sleep(backoff(round - 2)).await;
             }
-            block = self.relocate(range.start).await?;
+            block = self.discover(range.start).await?;
         }
     }
 
@@ -170,35 +175,9 @@ impl Cursor {
         self.blocks.get(index).filter(|block| block.offset <= position).cloned()
     }
 
-    /// Learns the blocks from `position` on, of which none is known yet.
+    /// Learns the blocks from `position` on, and where they are now.
     async fn discover(&mut self, position: u64) -> Result<LocatedBlock> {
-        let blocks = self.blocks_from(position).await?;
-        if let Some(before) = position.checked_sub(1).filter(|&before| self.block_at(before).is_some()) {
-            // They continue what has been read only if that is still in place.
-            self.relocate(before).await?;
-        }
-        self.blocks = blocks.into();
-        self.block_at(position).ok_or_else(|| self.truncated())
-    }
-
-    /// Learns where the known blocks are now. It never takes another block for one of them, which after a truncate
-    /// and an append would join two versions of the file.
-    async fn relocate(&mut self, position: u64) -> Result<LocatedBlock> {
-        let fresh = self.blocks_from(position).await?;
-        let update = |known: &LocatedBlock| {
-            let found = &fresh[fresh.binary_search_by_key(&known.offset, |block| block.offset).ok()?];
-            (found.block.id == known.block.id && found.block.length >= known.block.length).then(|| found.clone())
-        };
-        let block = self.block_at(position).and_then(|known| update(&known)).ok_or_else(|| self.truncated())?;
-        self.blocks = self.blocks.iter().map(|known| update(known).unwrap_or_else(|| known.clone())).collect();
-        Ok(block)
-    }
-
-    async fn blocks_from(&self, position: u64) -> Result<Vec<LocatedBlock>> {
-        Ok(Self::locate(&self.client, &self.path, Some(self.file), position).await?.blocks)
-    }
-
-    fn truncated(&self) -> Error {
-        Error::Invalid(format!("{} was truncated while it was being read; read it again", self.path))
+        self.blocks = Self::locate(&self.client, &self.path, Some(self.file), position).await?.blocks.into();
+        self.block_at(position).ok_or_else(|| Error::Truncated(self.path.clone()))
     }
 }

@@ -24,7 +24,7 @@ impl Client {
         let LocatedFile { status, blocks } = Cursor::locate(self, path, None, 0).await?;
         let unwritable = |error: io::Error| Error::Io(format!("cannot write the local copy of {path}: {error}"));
         let target = Arc::new(BulkFile::new(target.try_clone().map_err(unwritable)?));
-        let mut pages = Cursor::new(self.clone(), path.clone(), status.id, blocks.into());
+        let mut pages = Cursor::new(self.clone(), path.clone(), status.version(), blocks.into());
         let is_large = status.length > SMALLEST_PART;
         if is_large {
             // Direct writes that lengthen a file take turns. This is only a hint: a write will meet any real error.
@@ -46,7 +46,6 @@ impl Client {
             }
             Ok::<_, Error>(())
         };
-        // One cursor learns all the blocks, since it alone can tell that each page continues the one before.
         let mut from = 0;
         while from < status.length {
             let (blocks, end) = pages.page_at(from).await?;

@@ -63,7 +63,7 @@ pub struct FileReader {
 
 impl FileReader {
     fn new(client: &Client, path: &FilePath, status: FileStatus, blocks: Arc<[LocatedBlock]>) -> Self {
-        let cursor = Arc::new(Mutex::new(Cursor::new(client.clone(), path.clone(), status.id, blocks)));
+        let cursor = Arc::new(Mutex::new(Cursor::new(client.clone(), path.clone(), status.version(), blocks)));
         let (chunk, end) = (Bytes::new(), status.length);
         Self { status, cursor, pending: None, chunk, chunk_start: 0, position: 0, expected: 0, end }
     }

@@ -5,15 +5,16 @@ use std::io::{self, BufRead, Write};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use client::{Client, CreateOptions, Entry, FileWriter};
+use client::{Client, CreateOptions, Entry, FileWriter, Tree};
 use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinHandle;
+use wire::namenode::FileVersion;
 use wire::{Error, FilePath};
 
-use crate::runtime::{FileInfo, OutputFile, Split, Storage};
+use crate::runtime::{FileInfo, OutputFile, Split, Storage, input_changed};
 
 const SMALL_FILE: u64 = 256 << 10;
 const FILES_AHEAD: usize = 48;
@@ -23,8 +24,8 @@ pub(super) fn io_runtime() -> io::Result<Runtime> {
     Builder::new_multi_thread().worker_threads(1).thread_name("sengi-io").enable_all().build()
 }
 
-/// Yields the file's id and bytes.
-type Prefetch = JoinHandle<Option<(u64, Vec<u8>)>>;
+/// Yields the file's version and bytes.
+type Prefetch = JoinHandle<Option<(FileVersion, Vec<u8>)>>;
 
 /// The paths of small files that will be wanted soon.
 #[derive(Default)]
@@ -57,7 +58,7 @@ impl ClusterStorage {
         let read = |client: Client, path: String| async move {
             let mut reader = client.open(&path.parse().ok()?).await.ok().filter(|file| file.length() <= SMALL_FILE)?;
             let mut bytes = Vec::with_capacity(reader.length() as usize);
-            reader.read_to_end(&mut bytes).await.ok().map(|_| (reader.status().id, bytes))
+            reader.read_to_end(&mut bytes).await.ok().map(|_| (reader.status().version(), bytes))
         };
         // Starting many at once lets them share datagrams and wake-ups.
         let room = if started.len() <= FILES_AHEAD / 2 { FILES_AHEAD / 2 } else { 0 };
@@ -66,23 +67,23 @@ impl ClusterStorage {
         }
     }
 
-    fn open_with_id(&self, path: &str, range: Range<u64>) -> Result<(u64, Box<dyn BufRead + Send>)> {
+    fn open_with_version(&self, path: &str, range: Range<u64>) -> Result<(FileVersion, Box<dyn BufRead + Send>)> {
         let prefetched = {
             let mut ahead = self.ahead.lock();
             self.read_on(&mut ahead);
             ahead.started.remove(path)
         };
-        if let Some((id, bytes)) = prefetched.and_then(|reading| self.runtime.block_on(reading).ok()?) {
+        if let Some((version, bytes)) = prefetched.and_then(|reading| self.runtime.block_on(reading).ok()?) {
             let mut file = io::Cursor::new(bytes);
             file.set_position(range.start);
-            return Ok((id, Box::new(file)));
+            return Ok((version, Box::new(file)));
         }
         let path = path.parse()?;
         self.runtime.block_on(async {
             let mut reader = self.client.open(&path).await?;
             reader.seek_to(range.start);
             reader.expect_until(range.end);
-            Ok((reader.status().id, Box::new(reader.into_blocking(self.runtime.clone())) as _))
+            Ok((reader.status().version(), Box::new(reader.into_blocking(self.runtime.clone())) as _))
         })
     }
 }
@@ -93,7 +94,7 @@ fn describe(Entry { path, status }: Entry) -> FileInfo {
         is_dir: status.is_directory,
         len: status.length,
         block_size: status.block_size,
-        id: Some(status.id),
+        version: status.version(),
     }
 }
 
@@ -120,13 +121,16 @@ impl Storage for ClusterStorage {
     }
 
     fn open(&self, path: &str, range: Range<u64>) -> Result<Box<dyn BufRead + Send>> {
-        Ok(self.open_with_id(path, range)?.1)
+        Ok(self.open_with_version(path, range)?.1)
     }
 
     fn open_split(&self, split: &Split) -> Result<Box<dyn BufRead + Send>> {
-        let (id, reader) = self.open_with_id(&split.path, split.start..split.end())?;
-        let is_same = split.file.is_none_or(|file| file == id);
-        ensure!(is_same, "{} was replaced while the job was running; submit the job again", split.path);
+        let (opened, reader) = self.open_with_version(&split.path, split.start..split.end())?;
+        if let Some(planned) = split.file.filter(|planned| *planned != opened) {
+            let (tree, path) = (Tree::Cluster(self.client.clone()), split.path.parse()?);
+            let is_intact = self.runtime.block_on(tree.has_only_grown(&path, planned, opened))?;
+            ensure!(is_intact, input_changed(&split.path));
+        }
         Ok(reader)
     }
 

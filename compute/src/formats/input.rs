@@ -85,7 +85,13 @@ fn split_by_lines(file: &FileInfo, config: &Config, storage: &dyn Storage, split
                 if let Some(previous) = splits[first..].last_mut() {
                     previous.len = start - previous.start;
                 }
-                splits.push(Split { input: 0, path: path.clone(), file: file.id, start, len: file.len - start });
+                splits.push(Split {
+                    input: 0,
+                    path: path.clone(),
+                    file: Some(file.version),
+                    start,
+                    len: file.len - start,
+                });
             }
             seen += 1;
         }
@@ -144,12 +150,14 @@ pub fn open_split(task: &Task, split: &Split) -> Result<Box<dyn BufRead + Send>>
 }
 
 pub(super) fn open_raw(task: &Task, split: &Split) -> Result<Box<dyn BufRead + Send>> {
-    let source = task.storage.open_split(split)?;
+    // Readers go past a split's end to finish a record, and must not take what was appended after the job began.
+    let rest = split.file.map_or(u64::MAX, |file| file.length.saturating_sub(split.start));
+    let source = task.storage.open_split(split)?.take(rest);
     Ok(Box::new(Metered { source, reporter: task.reporter.clone(), read: 0, len: split.len }))
 }
 
 struct Metered {
-    source: Box<dyn BufRead + Send>,
+    source: io::Take<Box<dyn BufRead + Send>>,
     reporter: Arc<Reporter>,
     read: u64,
     len: u64,

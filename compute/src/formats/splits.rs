@@ -82,10 +82,16 @@ pub fn file_splits(
         let mut start = 0;
         // The last split may be a tenth larger, which spares a map for a sliver.
         while file.len - start > size.saturating_add(size / 10) {
-            splits.push(Split { input: 0, path: file.path.clone(), file: file.id, start, len: size });
+            splits.push(Split { input: 0, path: file.path.clone(), file: Some(file.version), start, len: size });
             start += size;
         }
-        splits.push(Split { input: 0, path: file.path.clone(), file: file.id, start, len: file.len - start });
+        splits.push(Split {
+            input: 0,
+            path: file.path.clone(),
+            file: Some(file.version),
+            start,
+            len: file.len - start,
+        });
     }
     Ok(splits)
 }

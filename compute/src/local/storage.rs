@@ -3,12 +3,14 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom};
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use client::Location;
+use wire::namenode::FileVersion;
 
-use crate::runtime::{FileInfo, OutputFile, Storage};
+use crate::runtime::{FileInfo, OutputFile, Split, Storage, input_changed};
 
 const BLOCK_SIZE: u64 = 128 << 20;
 const READ_SIZE: u64 = 128 << 10;
@@ -30,7 +32,7 @@ fn info(path: &Path) -> Result<FileInfo> {
         is_dir: metadata.is_dir(),
         len: metadata.len(),
         block_size: BLOCK_SIZE,
-        id: None,
+        version: FileVersion { id: metadata.ino(), length: metadata.len(), last_block: None },
     })
 }
 
@@ -77,6 +79,14 @@ impl Storage for LocalStorage {
         Ok(Box::new(BufReader::with_capacity(capacity as usize, file)))
     }
 
+    fn open_split(&self, split: &Split) -> Result<Box<dyn BufRead + Send>> {
+        let reader = self.open(&split.path, split.start..split.end())?;
+        let now = info(split.path.as_ref())?.version;
+        let is_intact = split.file.is_none_or(|planned| now.id == planned.id && now.length >= planned.length);
+        ensure!(is_intact, input_changed(&split.path));
+        Ok(reader)
+    }
+
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>> {
         let parent = Path::new(path).parent().unwrap_or("/".as_ref());
         let file = fs::create_dir_all(parent).and_then(|()| File::create_new(path));
@@ -100,5 +110,27 @@ impl Storage for LocalStorage {
 impl OutputFile for File {
     fn close(self: Box<Self>) -> Result<()> {
         self.sync_all().context("cannot make the output durable")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_split_opens_only_while_its_file_is_whole() {
+        let dir = tempfile::tempdir().unwrap();
+        let (log, rotated) = (dir.path().join("log"), dir.path().join("log.1"));
+        fs::write(&log, "one\n").unwrap();
+        let FileInfo { path, version, len, .. } = info(&log).unwrap();
+        let split = Split { input: 0, path, file: Some(version), start: 0, len };
+        let opens_with = |text: &str| {
+            fs::write(&log, text).unwrap();
+            LocalStorage.open_split(&split).is_ok()
+        };
+        assert!(opens_with("one\ntwo\n"));
+        assert!(!opens_with("o"));
+        fs::rename(&log, rotated).unwrap();
+        assert!(!opens_with("another\n"));
     }
 }

@@ -37,7 +37,10 @@ impl Storage for MemoryStorage {
 
     fn stat(&self, path: &str) -> Result<Option<FileInfo>> {
         let len = self.files.lock().get(path).map(|bytes| bytes.len() as u64);
-        Ok(len.map(|len| FileInfo { path: path.to_owned(), is_dir: false, len, block_size: 128 << 20, id: None }))
+        Ok(len.map(|len| {
+            let version = wire::namenode::FileVersion { length: len, ..Default::default() };
+            FileInfo { path: path.to_owned(), is_dir: false, len, block_size: 128 << 20, version }
+        }))
     }
 
     fn glob(&self, pattern: &str) -> Result<Vec<FileInfo>> {

@@ -23,6 +23,7 @@ pub(crate) use program::{Bundle, check_maps};
 pub use program::{Program, Programs, plan, run_reduce};
 pub use records::{Groups, Records, Sink};
 pub use spec::{JobSpec, JobState, Outcome, Refused, Shipped, Split};
+pub(crate) use storage::input_changed;
 pub use storage::{FileInfo, OutputFile, Storage};
 pub use task::{Cancelled, Phase, Progress, Reporter, Task};
 pub(crate) use task::{MAX_TEXT, output_path};

@@ -1,6 +1,7 @@
 //! What a job is, as stored and sent, and how it ended.
 
 use serde::{Deserialize, Serialize};
+use wire::namenode::FileVersion;
 
 use super::{Config, Counters};
 
@@ -54,8 +55,8 @@ pub struct Split {
     /// Which of [`JobSpec::inputs`] it came from.
     pub input: u32,
     pub path: String,
-    /// The [`FileInfo::id`](super::FileInfo::id) that the path had when the job was submitted.
-    pub file: Option<u64>,
+    /// The [`FileInfo::version`](super::FileInfo::version) that the path had when the job was submitted.
+    pub file: Option<FileVersion>,
     pub start: u64,
     pub len: u64,
 }

@@ -3,7 +3,8 @@
 use std::io::{BufRead, Write};
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use wire::namenode::FileVersion;
 
 use super::Split;
 
@@ -15,8 +16,7 @@ pub struct FileInfo {
     pub is_dir: bool,
     pub len: u64,
     pub block_size: u64,
-    /// Differs once another file has taken the path. Only the cluster has these.
-    pub id: Option<u64>,
+    pub version: FileVersion,
 }
 
 /// A file being written. One that is dropped without [`close`](Self::close) is abandoned.
@@ -46,7 +46,7 @@ pub trait Storage: Send + Sync {
     /// should stop there.
     fn open(&self, path: &str, range: Range<u64>) -> Result<Box<dyn BufRead + Send>>;
 
-    /// Like [`open`](Self::open), but fails if the file that the split was cut from has been replaced.
+    /// Like [`open`](Self::open), but fails if the file that the split was cut from has been replaced or truncated.
     fn open_split(&self, split: &Split) -> Result<Box<dyn BufRead + Send>> {
         self.open(&split.path, split.start..split.end())
     }
@@ -59,4 +59,9 @@ pub trait Storage: Send + Sync {
 
     /// Removes a file or a whole directory, if it is there.
     fn remove(&self, path: &str) -> Result<()>;
+}
+
+/// Why [`Storage::open_split`] refuses a file.
+pub(crate) fn input_changed(path: &str) -> anyhow::Error {
+    anyhow!("{path} was replaced or truncated while the job was running; submit the job again")
 }

@@ -45,6 +45,11 @@ impl Namespace {
         blocks.scan(start, |next, block| Some((std::mem::replace(next, *next + block.length), block)))
     }
 
+    pub(super) fn block_holding(&self, file: InodeId, byte: u64) -> Option<BlockId> {
+        let (offset, block) = self.blocks_at(file, byte).next()?;
+        (byte < offset + block.length).then_some(block.id)
+    }
+
     pub(super) fn length(&self, file: InodeId) -> u64 {
         self.blocks_at(file, u64::MAX).next().map_or(0, |(offset, last)| offset + last.length)
     }

@@ -1,6 +1,6 @@
 //! Reading files, directories and blocks.
 
-use wire::namenode::{Block, FileStatus, List, Listing, Locate, User};
+use wire::namenode::{Block, FileStatus, FileVersion, List, Listing, Locate, User};
 use wire::{BlockId, Error, FilePath, Generation, Result};
 
 use super::access::{READ, SEARCH};
@@ -100,6 +100,7 @@ impl Namespace {
             owner: self.head.names.get(inode.owner).to_owned(),
             group: self.head.names.get(inode.group).to_owned(),
             mode: inode.mode,
+            last_block: inode.blocks.last(),
         }
     }
 
@@ -124,7 +125,7 @@ impl Namespace {
     /// The file, and its blocks in the range, each with its offset.
     pub fn blocks_in_range(&self, user: &User, locate: &Locate) -> Result<(FileStatus, Vec<(u64, Block)>)> {
         let file = match locate.file {
-            Some(id) => self.find_by_id(user, InodeId(id), &locate.path)?,
+            Some(version) => self.find_version(user, version, &locate.path)?,
             None => self.find_file(user, &locate.path, READ)?,
         };
         let end = locate.offset.saturating_add(locate.length.max(1));
@@ -135,13 +136,15 @@ impl Namespace {
         Ok((self.describe(file), in_range.take(PAGE).collect()))
     }
 
-    fn find_by_id(&self, user: &User, file: InodeId, known_as: &FilePath) -> Result<InodeId> {
+    fn find_version(&self, user: &User, version: FileVersion, known_as: &FilePath) -> Result<InodeId> {
+        let file = InodeId(version.id);
         if !self.tree.is_reachable(file) {
             return Err(Error::NotFound(known_as.clone()));
         }
         // Ids can be guessed, so they must not lead past a directory that a path could not.
         self.tree.lineage(file).skip(1).try_for_each(|directory| self.require(user, directory, SEARCH, known_as))?;
         self.require(user, file, READ, known_as)?;
-        Ok(file)
+        let last_block = version.length.checked_sub(1).and_then(|last_byte| self.block_holding(file, last_byte));
+        if last_block == version.last_block { Ok(file) } else { Err(Error::Truncated(known_as.clone())) }
     }
 }

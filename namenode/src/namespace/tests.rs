@@ -55,7 +55,7 @@ impl Fixture {
         self.0.apply(Timestamp(0), Command::Request { id, fence: None, user: user(name), operation: operation.into() })
     }
 
-    fn read(&self, name: &str, at: &str, file: Option<u64>) -> Result<FileStatus> {
+    fn read(&self, name: &str, at: &str, file: Option<FileVersion>) -> Result<FileStatus> {
         let locate = Locate { path: path(at), file, offset: 0, length: 1, near: None };
         Ok(self.0.blocks_in_range(&user(name), &locate)?.0)
     }
@@ -100,10 +100,10 @@ fn a_file_id_does_not_lead_past_a_closed_directory() {
     let mut fixture = Fixture::new();
     fixture.run("ann", mkdir("/user/ann/private", 0o700)).unwrap();
     fixture.run("ann", create("/user/ann/private/f", 0o644)).unwrap();
-    let id = fixture.read("ann", "/user/ann/private/f", None).unwrap().id;
-    assert!(is_denied(fixture.read("bob", "/anything", Some(id))));
+    let version = fixture.read("ann", "/user/ann/private/f", None).unwrap().version();
+    assert!(is_denied(fixture.read("bob", "/anything", Some(version))));
     fixture.run("ann", rename("/user/ann/private/f", "/user/ann/f")).unwrap();
-    assert_eq!(fixture.read("bob", "/anything", Some(id)).unwrap().name, "f");
+    assert_eq!(fixture.read("bob", "/anything", Some(version)).unwrap().name, "f");
 }
 
 #[test]

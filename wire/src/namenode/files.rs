@@ -33,6 +33,24 @@ pub struct FileStatus {
     pub group: String,
     /// Permission bits and the sticky bit.
     pub mode: u16,
+    /// The block that holds the last byte.
+    pub last_block: Option<BlockId>,
+}
+
+impl FileStatus {
+    pub fn version(&self) -> FileVersion {
+        FileVersion { id: self.id, length: self.length, last_block: self.last_block }
+    }
+}
+
+/// The bytes that a file had at one moment.
+///
+/// A block that a truncate cuts never grows again, so the file has them for as long as this block holds the last.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
+pub struct FileVersion {
+    pub id: u64,
+    pub length: u64,
+    pub last_block: Option<BlockId>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -97,9 +115,9 @@ call!("file.check_access": CheckAccess => ());
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Locate {
     pub path: FilePath,
-    /// The id that an earlier reply gave. It keeps a reader on its file when that is renamed, and fails
-    /// as `NotFound` when it is deleted or replaced.
-    pub file: Option<u64>,
+    /// From an earlier reply. It keeps a reader on its file when that is renamed or appended to, and fails as
+    /// `NotFound` when it is deleted or replaced, and as `Truncated` when it has lost any of those bytes.
+    pub file: Option<FileVersion>,
     pub offset: u64,
     pub length: u64,
     /// The datanode that the caller runs on.

@@ -60,7 +60,7 @@ mod tests {
     use super::*;
 
     fn file(len: u64, holders: impl IntoIterator<Item = u64>) -> (Split, Vec<NodeId>) {
-        let split = Split { input: 0, path: "/file".into(), file: Some(1), start: 0, len };
+        let split = Split { input: 0, path: "/file".into(), file: Some(Default::default()), start: 0, len };
         (split, holders.into_iter().map(NodeId).collect())
     }
 

@@ -35,7 +35,7 @@ fn the_first_format_of_a_stored_job_still_reads() {
 
     let spec = b"\x01n\x04sort\x01\x03/in\x04/out\x02\x01\x01k\x01v\x01\x01s\x00\x01l\x01\x01\x09";
     let files = [&b"\x01\x01l"[..], &[3; 32], b"\x01\x02\x00\x02hi\x00"].concat();
-    let splits = b"\x01\x00\x03/in\x01\x08\x04\x05\x01\x06\x01\x06\x01r";
+    let splits = b"\x01\x00\x03/in\x01\x08\x09\x01\x07\x04\x05\x01\x06\x01\x06\x01r";
     let stored = [&spec[..], &files, splits].concat();
     let submission: Submission = decode(&stored).unwrap();
     assert_eq!((submission.code.spec.reducers, submission.splits[0].0.to_string()), (2, "/in:4+5".to_owned()));

@@ -218,7 +218,10 @@ impl SplitReader {
             Source { inner: BufReader::with_capacity(64 << 10, open_raw(task, split)?), offset: split.start };
         let header = match split.start {
             0 => Header::read(&mut source),
-            _ => Header::read(&mut Source { inner: task.storage.open(&split.path, 0..4096)?, offset: 0 }),
+            _ => {
+                let inner = task.storage.open_split(&Split { start: 0, len: 4096, ..split.clone() })?;
+                Header::read(&mut Source { inner, offset: 0 })
+            }
         };
         let header = header.with_context(|| format!("cannot read {}", split.path))?;
         let body = Body::new(source, header, max_record(&task.spec.config)?);

@@ -253,7 +253,7 @@ fn lazy_output_leaves_out_an_empty_part() {
 #[test]
 fn splits_follow_the_number_of_maps_and_the_block_size() {
     let lengths = |len, block_size, maps: &str| {
-        let file = FileInfo { path: "/in".into(), is_dir: false, len, block_size, id: None };
+        let file = FileInfo { path: "/in".into(), is_dir: false, len, block_size, version: Default::default() };
         let splits = file_splits(&[file], &Config::from_iter([(setting::MAPS, maps)]), |_| Ok(true));
         splits.map(|splits| splits.iter().map(|split| split.len).collect::<Vec<_>>())
     };
@@ -269,4 +269,19 @@ fn a_file_that_shrank_after_planning_is_an_error() {
     let (task, _dir) = task(MemoryStorage::with_file("/in", b"a\n", 9), 1, &[]);
     let mut source = open_split(&task, &Split { path: "/in".into(), len: 4, ..Split::default() }).unwrap();
     assert!(source.read_to_end(&mut Vec::new()).is_err());
+}
+
+#[test]
+fn what_is_appended_after_the_splits_were_cut_is_not_read() {
+    let records = vec![(b"key".to_vec(), b"value".to_vec()); 20];
+    let sequence = sequence_file(&records, Compression::None, 100);
+    for (format, bytes) in [(Input::Text, &b"one\ntwo\n"[..]), (Input::Text, b"one\ntw"), (Input::Sequence, &sequence)]
+    {
+        let (before, _dir) = task(MemoryStorage::with_file("/in", bytes, 4096), 1, &[]);
+        let (after, _dir) = task(MemoryStorage::with_file("/in", &bytes.repeat(2), 4096), 1, &[]);
+        for size in 1..=bytes.len() {
+            let splits = splits_of_size(format, &before, "/in", size);
+            assert_eq!(read(format, &after, &splits).unwrap(), read(format, &before, &splits).unwrap(), "size {size}");
+        }
+    }
 }
