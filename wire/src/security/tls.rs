@@ -82,7 +82,7 @@ fn roots(credentials: &Credentials) -> Result<Arc<RootCertStore>> {
 }
 
 /// AES-128 alone: it is the cheapest cipher per byte, and both ends are always sengi.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc-rs is slow to start")]
 fn provider() -> Arc<CryptoProvider> {
     let cipher_suites = vec![ring::cipher_suite::TLS13_AES_128_GCM_SHA256];
     Arc::new(CryptoProvider { cipher_suites, ..ring::default_provider() })
