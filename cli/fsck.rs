@@ -86,7 +86,7 @@ async fn report_locations(client: &Client, root: &FilePath, report: &mut Report<
     let mut answers = files.map_ok(locate).try_buffered(LOCATED_AT_ONCE);
     while let Some((located, path)) = answers.try_next().await? {
         match located {
-            Err(wire::Error::NotFound(_)) => {}
+            Err(wire::Error::NotFound(_) | wire::Error::Truncated(_)) => {}
             located => report.located(&path, &located?.blocks)?,
         }
     }

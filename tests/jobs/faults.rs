@@ -122,7 +122,7 @@ fn an_input_that_is_replaced_or_rewritten_fails_the_job() {
     for commands in rewrites {
         let site = Site::start(Cluster::builder());
         let error = change_input_during_job(&site, commands).finish().unwrap_err();
-        assert!(error.contains("was replaced or truncated while the job was running"), "{error}");
+        assert!(error.contains("was replaced or truncated since the job was submitted"), "{error}");
     }
 }
 

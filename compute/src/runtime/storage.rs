@@ -63,5 +63,5 @@ pub trait Storage: Send + Sync {
 
 /// Why [`Storage::open_split`] refuses a file.
 pub(crate) fn input_changed(path: &str) -> anyhow::Error {
-    anyhow!("{path} was replaced or truncated while the job was running; submit the job again")
+    anyhow!("{path} was replaced or truncated since the job was submitted; submit it again")
 }

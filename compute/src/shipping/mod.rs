@@ -4,14 +4,14 @@ mod unpack;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek};
+use std::io::{self, BufWriter, Read, Seek};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 pub use self::unpack::Archive;
-use crate::runtime::{FileInfo, Shipped, Storage};
+use crate::runtime::{FileInfo, Shipped, Split, Storage};
 
 /// One shipped thing as a single file.
 pub struct Parcel {
@@ -108,8 +108,33 @@ fn append_stored(tar: &mut Tar, root: &FileInfo, storage: &dyn Storage) -> Resul
             tar.append_data(&mut header, name, io::empty())?;
         } else {
             header.set_size(entry.len);
-            tar.append_data(&mut header, name, io::Read::take(storage.open(&entry.path, 0..entry.len)?, entry.len))?;
+            tar.append_data(&mut header, name, open_as_listed(&entry, storage)?)?;
         }
     }
     Ok(())
+}
+
+/// A tar header states the length first, so another file's bytes would be cut or padded to fit.
+fn open_as_listed(file: &FileInfo, storage: &dyn Storage) -> Result<impl Read> {
+    let whole = Split { path: file.path.clone(), file: Some(file.version), len: file.len, ..Split::default() };
+    Ok(storage.open_split(&whole)?.take(file.len))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::local::LocalStorage;
+
+    #[test]
+    fn a_file_is_packed_as_it_was_listed_or_not_at_all() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("words");
+        fs::write(&path, "one").unwrap();
+        let listed = LocalStorage.stat(path.to_str().unwrap()).unwrap().unwrap();
+        fs::write(&path, "one two").unwrap();
+        assert_eq!(io::read_to_string(open_as_listed(&listed, &LocalStorage).unwrap()).unwrap(), "one");
+        fs::rename(&path, dir.path().join("old")).unwrap();
+        fs::write(&path, "another").unwrap();
+        assert!(open_as_listed(&listed, &LocalStorage).is_err());
+    }
 }
